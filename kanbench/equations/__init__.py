@@ -1,0 +1,1 @@
+"""The equation as people and other programs read it."""

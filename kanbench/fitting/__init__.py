@@ -1,0 +1,1 @@
+"""Stages that take a network and return a better one."""

@@ -1,0 +1,30 @@
+"""What a fit hands over: equations of growing size, each with its proof."""
+
+from dataclasses import dataclass
+
+from kanbench.network.graph import Network
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What interval arithmetic proved about a network on a box of inputs."""
+
+    box: tuple[tuple[float, float], ...]  # per input; (0, levels - 1) for a categorical one
+    bounds: tuple[tuple[float, float], ...]  # per output: it is defined and within these on the whole box
+    monotone: tuple[int, ...]  # per input: 1 never decreasing, -1 never increasing, 0 no claim
+
+
+@dataclass(frozen=True)
+class Rung:
+    network: Network  # tidied and rounded: these very constants are printed
+    certificate: Certificate
+    sizes: tuple[int, ...]  # per output: nodes of the expression tree
+    # Per output: the share of the variance (or deviance) left unexplained on the validation rows,
+    # measured before the constants were refitted on all rows
+    validation_errors: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Ladder:
+    rungs: tuple[Rung, ...]  # shortest first
+    default: int  # the shortest rung that is statistically as good as the best

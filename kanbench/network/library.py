@@ -1,0 +1,40 @@
+"""The closed-form functions that an edge can carry."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Function(NamedTuple):
+    """One function of z = scale * (u - shift)."""
+
+    # (maths, z, exponent) -> value, where `maths` is NumPy or a namespace with the same names
+    apply: Callable[[Any, Any, Any], Any]
+    # Expression-tree nodes that it adds around z
+    size: int = 1
+    # The open interval on which it is defined. That of `power` depends on the exponent.
+    domain: tuple[float, float] = (-math.inf, math.inf)
+    # False where a change of that constant only repeats the term's weight or the node's bias
+    fits_scale: bool = True
+    fits_shift: bool = True
+
+
+FUNCTIONS: dict[str, Function] = {
+    "power": Function(lambda m, z, p: z if p == 1 else z**p, size=2, fits_scale=False),
+    "exp": Function(lambda m, z, p: m.exp(z), fits_shift=False),
+    "log": Function(lambda m, z, p: m.log(z), domain=(0, math.inf), fits_scale=False),
+    "abs": Function(lambda m, z, p: m.abs(z), fits_scale=False),
+    "ramp": Function(lambda m, z, p: m.maximum(z, 0), size=2, fits_scale=False),
+    "sign": Function(lambda m, z, p: m.sign(z), fits_scale=False),
+    "sin": Function(lambda m, z, p: m.sin(z)),
+    "cos": Function(lambda m, z, p: m.cos(z)),
+    "tan": Function(lambda m, z, p: m.tan(z), domain=(-math.pi / 2, math.pi / 2)),
+    "tanh": Function(lambda m, z, p: m.tanh(z)),
+    "atan": Function(lambda m, z, p: m.atan(z)),
+    "asin": Function(lambda m, z, p: m.asin(z), domain=(-1, 1)),
+    "acos": Function(lambda m, z, p: m.acos(z), domain=(-1, 1)),
+    "atanh": Function(lambda m, z, p: m.atanh(z), domain=(-1, 1)),
+    "gaussian": Function(lambda m, z, p: m.exp(-(z**2)), size=5),
+    # The residual branch of pykan's and kanbench.nn's layers. No equation contains it.
+    "silu": Function(lambda m, z, p: z * (1 + m.tanh(z / 2)) / 2, size=10),
+}

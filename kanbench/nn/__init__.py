@@ -1,0 +1,1 @@
+"""KAN layers for torch."""

@@ -1,0 +1,1 @@
+"""Splits, metrics, tuning, SHAP and statistical tests."""

@@ -1,0 +1,114 @@
+"""Compiled sums over rows, by the bin that one value falls in. They let a search price many edits at once."""
+
+import math
+
+import numpy as np
+
+from kanbench.network.graph import Floats
+from kanbench.network.kernels import POWER, Ints, compiled, shape_rows
+
+
+@compiled
+def locate(knots: Floats, u: Floats) -> tuple[Ints, Floats]:
+    """Each value's interval between the knots, and how far along it the value lies."""
+    bins, along = np.empty(len(u), np.int64), np.empty(len(u))
+    for i in range(len(u)):
+        low, width = 0, len(knots) - 1
+        while width > 1:
+            half = width // 2
+            low += half if knots[low + half] <= u[i] else 0
+            width -= half
+        bins[i], along[i] = low, min(max((u[i] - knots[low]) / (knots[low + 1] - knots[low]), 0.0), 1.0)
+    return bins, along
+
+
+@compiled
+def binned_gain(sites: Floats, residual: Floats, bins: Ints, count: int, merged: int) -> Floats:
+    """For each column s of `sites`, the fall in squared error from adding s * (a constant for each bin).
+
+    Three resolutions, each `merged` times coarser, are tried, less what noise alone would gain.
+    """
+    n, n_sites = sites.shape
+    pull, mass = np.zeros((count, n_sites)), np.zeros((count, n_sites))
+    noise = 0.0
+    for i in range(n):
+        b, r = bins[i], residual[i]
+        noise += r * r / n
+        for s in range(n_sites):
+            pull[b, s] += sites[i, s] * r
+            mass[b, s] += sites[i, s] * sites[i, s]
+    best = np.full(n_sites, -math.inf)
+    for s in range(n_sites):
+        for width in (1, merged, merged * merged):
+            gain = 0.0
+            for first in range(0, count, width):
+                p, m = 0.0, 0.0
+                for b in range(first, min(first + width, count)):
+                    p, m = p + pull[b, s], m + mass[b, s]
+                if m > 0:
+                    gain += p * p / m - noise
+            best[s] = max(best[s], gain)
+    return best
+
+
+@compiled
+def hat_moments(
+    basis: Floats, residual: Floats, site: Floats, bins: Ints, along: Floats, count: int
+) -> tuple[Floats, Floats, Floats]:
+    """With M = site * (the hat functions on the knots): M'M, M'basis and M'residual."""
+    gram, overlap, pull = np.zeros((count, count)), np.zeros((count, basis.shape[1])), np.zeros(count)
+    for i in range(len(site)):
+        b, right = bins[i], site[i] * along[i]
+        left = site[i] - right
+        gram[b, b] += left * left
+        gram[b, b + 1] += left * right
+        gram[b + 1, b + 1] += right * right
+        pull[b] += left * residual[i]
+        pull[b + 1] += right * residual[i]
+        lower, upper, row = overlap[b], overlap[b + 1], basis[i]
+        for p in range(len(row)):
+            lower[p] += left * row[p]
+        for p in range(len(row)):
+            upper[p] += right * row[p]
+    for b in range(count - 1):
+        gram[b + 1, b] = gram[b, b + 1]
+    return gram, overlap, pull
+
+
+@compiled
+def shape_gains(shapes: Floats, gram: Floats, pull: Floats) -> Floats:
+    """For each row f of `shapes`, the best c*f and the best c*f + o against the quadratic v'Gv - 2 pull'v.
+
+    Returns (without o, with o) by shapes by (gain, c, o).
+    """
+    bent, result = shapes @ gram, np.zeros((2, len(shapes), 3))
+    flat, flat_pull = gram.sum() + 1e-300, pull.sum()
+    for d in range(len(shapes)):
+        square, mixed, aligned = 0.0, 0.0, 0.0
+        for b in range(len(pull)):
+            square += bent[d, b] * shapes[d, b]
+            mixed += bent[d, b]
+            aligned += shapes[d, b] * pull[b]
+        if square > 0:
+            result[0, d, 0], result[0, d, 1] = aligned * aligned / square, aligned / square
+        rest = square - mixed * mixed / flat
+        if rest > 1e-14 * square:
+            c = (aligned - mixed * flat_pull / flat) / rest
+            result[1, d, 0] = c * c * rest + flat_pull * flat_pull / flat
+            result[1, d, 1], result[1, d, 2] = c, (flat_pull - c * mixed) / flat
+    return result
+
+
+@compiled
+def shape_tangents(codes: Ints, constants: Floats, knots: Floats) -> Floats:
+    """Shapes by (value, its derivatives by scale, shift and exponent) by knots."""
+    result, slope = np.zeros((len(codes), 4, len(knots))), np.empty(len(knots))
+    for d in range(len(codes)):
+        scale, shift, exponent = constants[d, 0], constants[d, 1], constants[d, 2]
+        shape_rows(codes[d], scale, shift, exponent, knots, result[d, 0], slope)
+        for b in range(len(knots)):
+            result[d, 1, b], result[d, 2, b] = slope[b] * (knots[b] - shift), -scale * slope[b]
+            z = scale * (knots[b] - shift)
+            if codes[d] == POWER and exponent * 2 != math.floor(exponent * 2) and z > 0:
+                result[d, 3, b] = result[d, 0, b] * math.log(z)
+    return result

@@ -34,6 +34,12 @@ def label(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
+def level_key(text: str) -> str:
+    """`Steel` and `steel` are one level. In short codes case has meaning: `mW` is not `MW`."""
+    folded = text.casefold()
+    return folded if len(text) > 2 or folded in TRUTH else text
+
+
 def distinct_labels(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     """Each row's position in the distinct labels (-1 for an empty cell), and those labels."""
     try:

@@ -42,6 +42,7 @@ _IDENTIFIER_NAME = re.compile(
     r"|(?:row|record|sample|serial|case|policy|order|run|test)[ _.-]?(?:number|num|no\.?|nr\.?|#))"
     r"|.*[a-z](?:Id|ID)|ID[a-z]+"
 )
+_SAMPLE = 10_000
 _FEW = 12  # distinct values that are plausible as labels whatever they look like
 _SENTENCE_WORDS = 4
 _PARAGRAPH_CHARACTERS = 60
@@ -78,6 +79,10 @@ def _are_serial_numbers(values: Floats) -> bool:
 
 
 def _kind_of_text(column: pd.Series) -> Kind:
+    if len(column) > 2 * _SAMPLE:  # a million different names need not be read to be left out
+        sample = column.iloc[:: len(column) // _SAMPLE]
+        if sample.astype(str).nunique() > _SAMPLE / 2 and (kind := _kind_of_text(sample)) is not Kind.NUMBER:
+            return kind
     codes, labels = distinct_labels(column)
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
     numbers, stray = parse_numbers(labels)

@@ -5,6 +5,7 @@ from kanbench.errors import InputError
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 500_000_000  # 4 GB as float64
+MAX_BYTES = 4_000_000_000  # of a file, unpacked
 MAX_LEVELS = 1_000
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import TRUTH, Floats, distinct_labels, to_numbers
+from kanbench.tables.cells import TRUTH, Floats, distinct_labels, level_key, to_numbers
 from kanbench.tables.columns import find_column, matching_columns, quoted, suggestion
 from kanbench.tables.kinds import Kind, classify
 from kanbench.tables.limits import MAX_LEVELS, check_size
@@ -58,7 +58,8 @@ class Preparation:
         if frame.empty:
             raise InputError(f"The table has {len(frame)} rows and {frame.shape[1]} input columns.")
         units = frame.attrs.get("units", {}) if units is None else units
-        stated = {find_column(name, frame.columns): Kind.CATEGORY for name in categorical}
+        stated = dict.fromkeys(frame.attrs.get("numeric", ()), Kind.NUMBER)
+        stated |= {find_column(name, frame.columns): Kind.CATEGORY for name in categorical}
         stated |= {find_column(name, frame.columns): Kind.NUMBER for name in numeric}
         inputs, left_out = [], {}
         for name, column in frame.items():
@@ -101,6 +102,9 @@ class Preparation:
             if column is None:
                 X[:, j] = spec.fill
                 continue
+            unit = frame.attrs.get("units", {}).get(column.name, "")
+            if unit and spec.unit and unit != spec.unit:
+                raise InputError(f"Column {column.name!r} is in {unit}, but the model expects {spec.unit}.")
             X[:, j] = _encode(column, spec.levels) if spec.levels else to_numbers(column)
             imputed[:, j] = np.isnan(X[:, j])
             if spec.levels:
@@ -202,7 +206,7 @@ def _learn_levels(column: pd.Series) -> tuple[tuple[str, ...], float]:
     spellings: dict[str, str] = {}  # each level is shown in its most frequent spelling
     totals: Counter[str] = Counter()
     for count, text in sorted(zip(counts, labels, strict=True), key=lambda pair: (-pair[0], pair[1])):
-        totals[spellings.setdefault(_level_key(text), text)] += count
+        totals[spellings.setdefault(level_key(text), text)] += count
     if not 0 < len(totals) <= MAX_LEVELS:
         raise InputError(
             f"Column {column.name!r} has {len(totals):,} categories; from 1 to {MAX_LEVELS:,} are possible. "
@@ -210,12 +214,6 @@ def _learn_levels(column: pd.Series) -> tuple[tuple[str, ...], float]:
         )
     levels = tuple(sorted(totals, key=_natural_order))
     return levels, float(levels.index(max(levels, key=totals.__getitem__)))
-
-
-def _level_key(text: str) -> str:
-    """`Steel` and `steel` are one level. In short codes case has meaning: `mW` is not `MW`."""
-    folded = text.casefold()
-    return folded if len(text) > 2 or folded in TRUTH else text
 
 
 def _natural_order(text: str) -> tuple[list[str | int], str]:
@@ -234,7 +232,7 @@ def _encode(column: pd.Series, levels: tuple[str, ...]) -> Floats:
         known = {text: by_truth[truth] for text, truth in _TRUTH_VALUES.items() if truth in by_truth}
     # A file read alone may turn the label `01` into the number 1.
     known |= {text.lstrip("0") or "0": code for code, text in enumerate(levels) if text.isdecimal()}
-    known |= {_level_key(text): code for code, text in enumerate(levels)}
+    known |= {level_key(text): code for code, text in enumerate(levels)}
     codes, labels = distinct_labels(column)
-    found = [known.get(_level_key(text), known.get(text.casefold(), _UNSEEN)) for text in labels]
+    found = [known.get(level_key(text), known.get(text.casefold(), _UNSEEN)) for text in labels]
     return np.array([*found, np.nan])[codes]

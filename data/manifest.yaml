@@ -1,0 +1,18 @@
+# The paper's tables: pyMAISE's benchmark files, taken from this wheel and checked by SHA-256.
+requirement: pymaise-dev==2.1.0
+sha256: 50911d6f8f9427d0fbf96e1992576c363e666670679d318bbca4f3f39b3c1d62
+folder: pyMAISE/datasets
+files:
+  bwr_input.csv: d227db1721ef4f354c84c18213ae92fd80a5e9a3e2681566ea863c1f6c2347de
+  bwr_output.csv: fca2431fd7e64286da3a68004f0e177f8f009d8e4409f7759c3785c703dc86b1
+  chf_test_synth.csv: 1b1d84d1cca8d31b02a3b1fd496fe36f940942515f076a449875b88dc55a4ed1
+  chf_train_synth.csv: 038d95d623760f37e0eaa486c2aa0659037dab8643d8336061c68a2698ec9d3f
+  crx.csv: ad02af6ab7bd92dca27b59c3c1c9a2418bfa0ab9d199b1e3520c586d27dda662
+  fp_inp.csv: cf1e4c80685f540b73b3133fe43fcf373fdb744a22cf4fe4e4948852aa3c7525
+  fp_out.csv: 72811c5a55c497248a4675db64cd05009172ba4fb029dbc878567348a8333037
+  heat.csv: 8c3fb87a9a12ab8dc2833dc153ade7097ee34ba3ea01cd0bc082ac5a0283cd78
+  microreactor.csv: 032d022709ebfe2b69dd46bc6c5e6dc4f4419bb7c8c21d8e56a6b882e4ef9401
+  powery.csv: c51be6c582187f1591523362d953bdade1db92c6cd6350c82e9c1a2373a23d0e
+  rea_inputs.csv: abc79adc96e6c187520264ad2ff3f044d02b5fb6bbeb129d7cb384a42d214964
+  rea_outputs.csv: c13f4b78a878e9dcceabe38812b75b37062f33398361a7469ebcbb440818c746
+  xs.csv: 714a8e424299609975920e26114ec47ec93bdc1399e05831ec60a0d68d9cce4f

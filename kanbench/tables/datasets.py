@@ -1,0 +1,202 @@
+"""A configured dataset: its columns in their roles, and its training and test rows."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kanbench.errors import InputError
+from kanbench.tables.cells import Floats, distinct_labels, level_key, locate, to_numbers
+from kanbench.tables.dates import to_times
+from kanbench.tables.kinds import Kind, classify
+from kanbench.tables.roles import resolve_roles
+from kanbench.tables.sources import Source, read_source
+from kanbench.tables.spec import DatasetSpec, parse_spec, read_spec_file
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """All rows, in original units. `train` and `test` are positions; the index has the file's row numbers."""
+
+    spec: DatasetSpec
+    X: pd.DataFrame
+    y: pd.DataFrame
+    weight: Floats | None
+    exposure: Floats | None
+    time: np.ndarray | None
+    groups: Positions | None
+    train: Positions
+    test: Positions
+    units: dict[str, str]
+    checksum: str
+    notes: list[str]
+
+    @property
+    def X_train(self) -> pd.DataFrame:
+        return self.X.iloc[self.train]
+
+    @property
+    def X_test(self) -> pd.DataFrame:
+        return self.X.iloc[self.test]
+
+    @property
+    def y_train(self) -> pd.DataFrame:
+        return self.y.iloc[self.train]
+
+    @property
+    def y_test(self) -> pd.DataFrame:
+        return self.y.iloc[self.test]
+
+    @property
+    def monotone(self) -> dict[str, int]:
+        return dict.fromkeys(self.spec.increasing, 1) | dict.fromkeys(self.spec.decreasing, -1)
+
+    def with_split(self, seed: int) -> "Dataset":
+        """The same rows, split afresh by `spec.split`, also where a test file gave the first split."""
+        train, test = _split(self.spec, len(self.X), self.groups, self.time, seed)
+        return replace(self, train=train, test=test)
+
+    def __repr__(self) -> str:
+        shape = f"{self.X.shape[1]} inputs, {self.y.shape[1]} outputs"
+        return (
+            f"<Dataset {self.spec.name}: {len(self.train)} training and {len(self.test)} test rows, {shape}>"
+        )
+
+
+def load_dataset(
+    dataset: str | os.PathLike[str] | Mapping[str, Any] | DatasetSpec, seed: int = 42, **overrides: Any
+) -> Dataset:
+    """Load a shipped dataset by name, or any other from its YAML file or its settings.
+
+    `seed` draws the test rows; 42 gives the paper's. `overrides` replace settings, as in `path="my.csv"`.
+    """
+    if isinstance(dataset, DatasetSpec):
+        dataset = dataset.to_dict()
+    values = dict(dataset) if isinstance(dataset, Mapping) else read_spec_file(dataset)
+    paths = {key: os.fspath(value) for key, value in overrides.items() if isinstance(value, os.PathLike)}
+    spec = parse_spec(values | overrides | paths)
+    if spec.path and spec.files:  # the caveat is about the shipped files
+        spec = replace(spec, caveat="")
+    source = read_source(spec)
+    spec = resolve_roles(spec, list(source.table.columns))
+    _select_rows(source, spec)
+    table = source.table
+    for cap in spec.caps:
+        values_before = to_numbers(table[cap.column])
+        table[cap.column] = capped = np.clip(values_before, cap.min, cap.max)
+        if count := int((np.abs(capped - values_before) > 0).sum()):
+            source.notes.append(f"Values of {cap.column} capped: {count:,}.")
+    return _assemble(source, spec, seed)
+
+
+def _select_rows(source: Source, spec: DatasetSpec) -> None:
+    table = source.table
+    keep = np.ones(len(table), dtype=bool)
+    for rule in spec.filters:
+        passes = np.ones(len(table), dtype=bool)
+        if rule.values:
+            codes, labels = distinct_labels(table[rule.column])
+            passes &= np.append(labels.isin(rule.values), False)[codes]
+        if rule.min is not None:
+            passes &= to_numbers(table[rule.column]) >= rule.min
+        if rule.max is not None:
+            passes &= to_numbers(table[rule.column]) <= rule.max
+        source.notes.append(f"Rows dropped by the filter on {rule.column}: {(keep & ~passes).sum():,}.")
+        keep &= passes
+    without_target = np.any([np.isnan(to_numbers(table[name][keep])) for name in spec.targets], axis=0)
+    if without_target.any():
+        source.notes.append(f"Rows dropped for want of a target: {without_target.sum():,}.")
+        keep[keep] = ~without_target
+    if not keep.any():
+        raise InputError(f"No row of the {len(table):,} is left. {' '.join(source.notes)}")
+    if not keep.all():
+        source.table = table[keep].copy()
+        source.given_test = None if source.given_test is None else source.given_test[keep]
+
+
+def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
+    table = source.table
+    units = source.units | {entry.column: entry.unit for entry in spec.units}
+    X = pd.DataFrame({name: _input(table[name], spec) for name in spec.inputs}, index=table.index)
+    y = pd.DataFrame({name: to_numbers(table[name]) for name in spec.targets}, index=table.index)
+    for frame in (X, y):
+        frame.attrs["units"] = {name: unit for name, unit in units.items() if name in frame}
+    X.attrs["numeric"] = [name for name in spec.numeric if name in X]
+    time = to_times(table[spec.time], spec.read.date_format) if spec.time else None
+    groups = _group_codes(table, spec.group) if spec.group else None
+    if source.given_test is None:
+        train, test = _split(spec, len(table), groups, time, seed)
+    else:
+        train, test = np.flatnonzero(~source.given_test), np.flatnonzero(source.given_test)
+    if not len(train) or not len(test):
+        raise InputError(f"The split leaves {len(train)} training and {len(test)} test rows; it needs both.")
+    weight = _amounts(table[spec.weight], "A weight", zero_allowed=True) if spec.weight else None
+    exposure = _amounts(table[spec.exposure], "An exposure", zero_allowed=False) if spec.exposure else None
+    return Dataset(
+        spec, X, y, weight, exposure, time, groups, train, test, units, source.checksum, source.notes
+    )
+
+
+def _input(column: pd.Series, spec: DatasetSpec) -> Any:
+    """Text becomes `category` dtype for speed. A stray word is refused now, and not after the fit."""
+    if column.name in spec.numeric:
+        return to_numbers(column)
+    kind = Kind.CATEGORY if column.name in spec.categorical else classify(column)
+    if kind is Kind.CATEGORY:
+        return column.astype("category").array
+    return to_numbers(column) if kind is Kind.NUMBER else column.array
+
+
+def _amounts(column: pd.Series, what: str, zero_allowed: bool) -> Floats:
+    values = to_numbers(column)
+    admitted = values >= 0 if zero_allowed else values > 0
+    if not admitted.all():
+        position = int(admitted.argmin())
+        found = "empty" if np.isnan(values[position]) else f"{values[position]:g}"
+        raise InputError(
+            f"{locate(column, position)} is {found}. {what} must be above zero{' or zero' * zero_allowed}; "
+            "correct the cell, or drop such rows with dataset.filters."
+        )
+    return values
+
+
+def _group_codes(table: pd.DataFrame, names: tuple[str, ...]) -> Positions:
+    """Groups are numbered in the order of their first rows."""
+    combined = np.zeros(len(table), dtype=np.intp)
+    for name in names:
+        codes, labels = distinct_labels(table[name])
+        if (codes < 0).any():
+            raise InputError(f"{locate(table[name], int(codes.argmin()))} is empty, so the row has no group.")
+        merged = pd.factorize(np.array([level_key(text) for text in labels], dtype=object))[0]
+        combined = pd.factorize(combined * len(labels) + merged[codes])[0]
+    return combined
+
+
+def _split(
+    spec: DatasetSpec, rows: int, groups: Positions | None, time: np.ndarray | None, seed: int
+) -> tuple[Positions, Positions]:
+    if spec.split == "systematic":
+        step = max(2, round(1 / spec.test_size))
+        is_test = np.arange(rows) % step == step - 1
+    elif spec.split == "time" and time is not None:
+        is_test = time >= np.sort(time)[min(rows - 1, int(rows * (1 - spec.test_size)))]
+    elif spec.split == "group" and groups is not None:
+        is_test = np.isin(groups, _draw(groups.max() + 1, spec.test_size, seed, "groups")[1])
+    else:
+        return _draw(rows, spec.test_size, seed, "rows")
+    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def _draw(count: int, test_size: float, seed: int, what: str) -> tuple[Positions, Positions]:
+    from sklearn.model_selection import train_test_split
+
+    if np.ceil(count * test_size) >= count:
+        raise InputError(f"The table has too few {what} ({count}) to hold out {test_size:.0%} for testing.")
+    train, test = train_test_split(np.arange(count), test_size=test_size, random_state=seed)
+    return train, test

@@ -1,0 +1,60 @@
+"""A network with the names, units and ranges that make it an equation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from kanbench.equations.names import Names
+from kanbench.network.graph import Network, Table
+from kanbench.network.ladder import Certificate
+
+
+class Variable(NamedTuple):
+    """An input or an output."""
+
+    name: str
+    unit: str = ""
+    levels: tuple[str, ...] = ()  # of a categorical input
+    fill: float = 0.0  # stands in for a missing input; for a categorical one, the code of a level
+
+
+class Symbols(NamedTuple):
+    """Identifiers that are safe to print, whatever the columns are called."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    values: tuple[str, ...]  # by the network's value numbers: inputs, then nodes
+    tables: dict[Table, str]
+
+
+@dataclass(frozen=True)
+class Equation:
+    network: Network
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+    certificate: Certificate
+    exposure: str | None = None  # the outputs are rates per unit of this column
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        """Symbols for people: a column keeps its name where that is an identifier."""
+        names = Names()
+        columns = names.for_columns([(v.name, v.unit) for v in self.inputs + self.outputs])
+        return self._complete(names, columns[: len(self.inputs)], columns[len(self.inputs) :])
+
+    @cached_property
+    def code_symbols(self) -> Symbols:
+        """Symbols for compilers. A numbered prefix rules out keywords, macros and clashes of case."""
+        inputs = [f"x{i}_{name[:24]}" for i, name in enumerate(self.symbols.inputs, 1)]
+        outputs = [f"y{i}_{name[:24]}" for i, name in enumerate(self.symbols.outputs, 1)]
+        return self._complete(Names(inputs + outputs), inputs, outputs)
+
+    def _complete(self, names: Names, inputs: list[str], outputs: list[str]) -> Symbols:
+        network = self.network
+        values = list(inputs)
+        for number in range(network.n_inputs, network.n_inputs + len(network.nodes)):
+            is_output = number in network.outputs
+            values.append(outputs[network.outputs.index(number)] if is_output else names.numbered("h"))
+        tables = dict.fromkeys(factor for factor in network.factors() if isinstance(factor, Table))
+        table_names = {table: names.unique(f"{inputs[table.source]}_factor") for table in tables}
+        return Symbols(tuple(inputs), tuple(outputs), tuple(values), table_names)

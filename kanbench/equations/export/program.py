@@ -1,0 +1,68 @@
+"""What the Python, C and Fortran exports share: one list of assignments, poured into a template."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import sympy
+
+from kanbench.equations.derivatives import gradient_definitions
+from kanbench.equations.equation import Equation
+from kanbench.equations.expressions import code_definitions, factor_tables
+from kanbench.equations.legend import legend
+from kanbench.equations.names import identifier
+from kanbench.equations.printing import TextPrinter
+
+_CALLS = (sympy.Max, sympy.sign)  # C and Fortran define these two where they are needed
+
+
+def render(
+    template: str, equation: Equation, stem: str, gradient: bool, printer: TextPrinter, **filters: Callable
+) -> str:
+    symbols, network = equation.code_symbols, equation.network
+    definitions = code_definitions(equation)
+    slopes, entries = gradient_definitions(equation) if gradient else ([], {})
+    expressions = [definition.expression for definition in definitions + slopes]
+    read = {symbol.name for expression in expressions for symbol in expression.free_symbols}
+    context: dict[str, Any] = {
+        "name": identifier(stem, fallback="model").lower(),
+        "legend": legend(equation, symbols) + _level_codes(equation),
+        "equation": equation,
+        "symbols": symbols,
+        "numeric": [(position, symbol) for position, symbol in enumerate(symbols.inputs) if symbol in read],
+        "used": network.used_inputs,
+        "tables": factor_tables(equation, symbols),
+        "definitions": definitions,
+        "gradient": gradient,
+        "slopes": slopes,
+        "entries": entries,
+        "calls": {type(call).__name__ for expression in expressions for call in expression.atoms(*_CALLS)},
+        "n_inputs": network.n_inputs,
+        "n_outputs": len(network.outputs),
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"code": printer.doprint, "number": printer.number, "repr": repr, **filters}
+    return environment.get_template(template).render(context)
+
+
+def _level_codes(equation: Equation) -> list[str]:
+    lines = []
+    for symbol, column in zip(equation.code_symbols.inputs, equation.inputs, strict=True):
+        if column.levels:
+            lines += [
+                f"Level codes of {symbol}",
+                *(f"  {i}: {level!r}" for i, level in enumerate(column.levels)),
+            ]
+    return lines
+
+
+def inside_comment(text: str) -> str:
+    """With no C comment marks or trigraphs. Fortran too may pass through C's preprocessor."""
+    return text.replace("/*", r"/\*").replace("*/", r"*\/").replace("??", r"?\?")

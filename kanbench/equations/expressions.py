@@ -1,0 +1,162 @@
+"""A network as sympy expressions.
+
+Everything is built unevaluated. Left alone, sympy would multiply `scale*(x - shift)` out, which lengthens the
+constants, cancels digits where x is close to a large shift, and splits `exp` into factors that overflow.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import sympy
+
+from kanbench.equations.constants import constant, exponent
+from kanbench.equations.equation import Equation, Symbols
+from kanbench.equations.names import Names
+from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
+from kanbench.network.library import FUNCTIONS
+
+Z = sympy.Dummy("z", real=True)
+_MATHS = SimpleNamespace(**{**vars(sympy), "abs": sympy.Abs, "maximum": sympy.Max})
+_SHORT = 30  # nodes; an expression up to this size reads well without named parts
+_WORTH_A_NAME = 4  # nodes
+
+
+class Definition(NamedTuple):
+    symbol: str
+    expression: sympy.Expr
+
+
+class FactorTable(NamedTuple):
+    symbol: str
+    source: int  # the position of a categorical input
+    values: tuple[float, ...]  # one for each of its levels
+
+
+def count_nodes(expression: sympy.Expr) -> int:
+    """The size of an expression: operators, functions, symbols and numbers each count one."""
+    return sum(1 for _ in sympy.preorder_traversal(expression))
+
+
+def add(terms: Iterable[sympy.Expr]) -> sympy.Expr:
+    return sympy.Add(*(term for term in terms if term is not sympy.S.Zero), evaluate=False)
+
+
+def multiply(coefficient: float, factors: Iterable[sympy.Expr]) -> sympy.Expr:
+    parts = (*sympy.Mul.make_args(constant(coefficient)), *factors)
+    return sympy.Mul(*(part for part in parts if part is not sympy.S.One), evaluate=False)
+
+
+@cache
+def template(function: str, power: float) -> sympy.Expr:
+    """A library function of `Z`."""
+    return FUNCTIONS[function].apply(_MATHS, Z, exponent(power))
+
+
+def substitute(expression: sympy.Expr, argument: sympy.Expr) -> sympy.Expr:
+    """Put `argument` in the place of `Z`, and evaluate nothing."""
+    if expression == Z:
+        return argument
+    if not expression.has(Z):
+        return expression
+    return expression.func(*(substitute(part, argument) for part in expression.args), evaluate=False)
+
+
+class Builder:
+    """Builds the parts of a network from an expression for each value and for each named factor."""
+
+    def __init__(self, values: Sequence[sympy.Expr], named: Mapping[Table, sympy.Expr]) -> None:
+        self.values = list(values)
+        self.named: dict[Factor, sympy.Expr] = dict(named.items())
+
+    @classmethod
+    def from_symbols(cls, symbols: Symbols) -> "Builder":
+        tables = {table: sympy.Symbol(name) for table, name in symbols.tables.items()}
+        return cls([sympy.Symbol(name) for name in symbols.values], tables)
+
+    @classmethod
+    def from_columns(cls, equation: Equation) -> "Builder":
+        """Every value written out in the columns' own names. Level `a` of `c` is the 0-or-1 symbol `c=a`."""
+        tables = {}
+        for table in equation.symbols.tables:
+            column = equation.inputs[table.source]
+            tables[table] = add(
+                multiply(value, [sympy.Symbol(f"{column.name}={level}")])
+                for level, value in zip(column.levels, table.values, strict=True)
+                if value
+            )
+        builder = cls([sympy.Symbol(column.name) for column in equation.inputs], tables)
+        for node in equation.network.nodes:
+            builder.values.append(builder.node(node))
+        return builder
+
+    def argument(self, shape: Shape) -> sympy.Expr:
+        source = self.values[shape.source]
+        return multiply(shape.scale, [add([source, constant(-shape.shift)]) if shape.shift else source])
+
+    def factor(self, factor: Factor) -> sympy.Expr:
+        if factor in self.named:
+            return self.named[factor]
+        assert isinstance(factor, Shape), "a spline has no closed form"
+        return substitute(template(factor.function, factor.exponent), self.argument(factor))
+
+    def term(self, term: Term) -> sympy.Expr:
+        return multiply(term.weight, map(self.factor, term.factors))
+
+    def node(self, node: Node) -> sympy.Expr:
+        return add([constant(node.bias), *map(self.term, node.terms)])
+
+
+def output_expressions(equation: Equation) -> dict[str, sympy.Expr]:
+    """Each output as one expression in the columns' own names."""
+    values = Builder.from_columns(equation).values
+    return {v.name: values[n] for v, n in zip(equation.outputs, equation.network.outputs, strict=True)}
+
+
+def factor_tables(equation: Equation, symbols: Symbols | None = None) -> list[FactorTable]:
+    tables = (symbols or equation.symbols).tables
+    return [FactorTable(name, table.source, table.values) for table, name in tables.items()]
+
+
+def code_definitions(equation: Equation) -> list[Definition]:
+    """One assignment for each node, in the order of evaluation."""
+    symbols, network = equation.code_symbols, equation.network
+    builder = Builder.from_symbols(symbols)
+    nodes = [Definition(symbols.values[n], builder.node(node)) for n, node in numbered_nodes(network)]
+    return nodes + _aliases(network, symbols)
+
+
+def readable_definitions(equation: Equation) -> list[Definition]:
+    """The equation for people: short parts are written in place, and long or repeated ones get a name."""
+    symbols, network = equation.symbols, equation.network
+    builder = Builder.from_symbols(symbols)
+    names = Names([*symbols.values, *symbols.outputs, *symbols.tables.values()])
+    uses = Counter(network.factors())
+    readers = Counter(factor.source for factor in network.factors())
+    is_long = sum(count_nodes(builder.node(node)) for node in network.nodes) > _SHORT
+    definitions = []
+    for number, node in numbered_nodes(network):
+        for factor in (factor for term in node.terms for factor in term.factors):
+            if is_long and uses[factor] > 1 and count_nodes(part := builder.factor(factor)) >= _WORTH_A_NAME:
+                definitions.append(Definition(names.numbered("s"), part))
+                builder.named[factor] = sympy.Symbol(definitions[-1].symbol)
+        if number not in network.outputs and readers[number] == 1 and not is_long:
+            builder.values[number] = builder.node(node)
+        else:
+            definitions.append(Definition(symbols.values[number], builder.node(node)))
+    return definitions + _aliases(network, symbols)
+
+
+def numbered_nodes(network: Network) -> Iterable[tuple[int, Node]]:
+    return enumerate(network.nodes, network.n_inputs)
+
+
+def _aliases(network: Network, symbols: Symbols) -> list[Definition]:
+    """Outputs that only repeat another output."""
+    return [
+        Definition(name, sympy.Symbol(symbols.values[number]))
+        for name, number in zip(symbols.outputs, network.outputs, strict=True)
+        if name != symbols.values[number]
+    ]

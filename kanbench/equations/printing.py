@@ -1,0 +1,132 @@
+"""Printers that keep the order of the terms, the grouping and every digit.
+
+sympy's own code printers sort terms, round floats, and (for Fortran) evaluate the arguments of functions.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy
+from sympy.printing.printer import Printer
+
+from kanbench.equations.constants import decimal
+
+
+def split_sign(term: sympy.Expr) -> tuple[bool, sympy.Expr]:
+    """Whether the term starts with a negative number, and the term without that sign."""
+    first, *rest = sympy.Mul.make_args(term)
+    if not (first.is_Number and first < 0):
+        return False, term
+    return True, sympy.Mul(*([] if first == -1 else [-first]), *rest, evaluate=False)
+
+
+def split_fraction(product: sympy.Expr) -> tuple[list[sympy.Expr], list[sympy.Expr]]:
+    """The factors above and below the line."""
+    above, below = [], []
+    for factor in sympy.Mul.make_args(product):
+        if factor.is_Rational:
+            above.append(sympy.Integer(factor.p))
+            below.append(sympy.Integer(factor.q))
+        elif factor.is_Pow and factor.exp.is_negative:
+            below.append(
+                factor.base if factor.exp == -1 else sympy.Pow(factor.base, -factor.exp, evaluate=False)
+            )
+        else:
+            above.append(factor)
+    one = sympy.S.One
+    return [f for f in above if f is not one] or [one], [f for f in below if f is not one]
+
+
+class TextPrinter(Printer):
+    """Python syntax with NumPy's function names. The other languages override what differs."""
+
+    printmethod = None  # sympy objects that print themselves have no say
+    functions: Mapping[str, str] = {"Abs": "abs", "Max": "maximum"}
+
+    def terms(self, expression: sympy.Expr) -> list[str]:
+        """The terms of a sum. All but the first start with their sign, so a line can break there."""
+        printed = []
+        for term in sympy.Add.make_args(expression):
+            negative, size = split_sign(term)
+            sign = ("- " if negative else "+ ") if printed else ("-" if negative else "")
+            printed.append(sign + (self.group(size) if size.is_Add else self.fraction(*split_fraction(size))))
+        return printed
+
+    def group(self, expression: sympy.Expr) -> str:
+        return f"({self._print(expression)})"
+
+    def number(self, value: float) -> str:
+        return decimal(value)
+
+    def call(self, function: str, *arguments: str) -> str:
+        return f"{self.functions.get(function, function)}({', '.join(arguments)})"
+
+    def operand(self, expression: sympy.Expr) -> str:
+        """A base or an exponent."""
+        is_whole = expression.is_Symbol or expression.is_Function or expression is sympy.pi
+        is_digits = (expression.is_Integer or expression.is_Float) and expression >= 0
+        return self._print(expression) if is_whole or is_digits else self.group(expression)
+
+    def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
+        return f"{self.operand(base)}**{self.operand(exponent)}"
+
+    def factor(self, factor: sympy.Expr) -> str:
+        is_compound = factor.is_Add or factor.is_Mul or (factor.is_Number and factor < 0)
+        return self.group(factor) if is_compound else self._print(factor)
+
+    def fraction(self, above: list[sympy.Expr], below: list[sympy.Expr]) -> str:
+        top, bottom = ("*".join(map(self.factor, side)) for side in (above, below))
+        if not below:
+            return top
+        return f"{top}/{bottom}" if len(below) == 1 else f"{top}/({bottom})"
+
+    def _print_Add(self, expression: sympy.Expr) -> str:
+        return " ".join(self.terms(expression))
+
+    _print_Mul = _print_Rational = _print_Add
+
+    def _print_Pow(self, expression: sympy.Pow) -> str:
+        if expression.exp.is_negative:
+            return self.fraction(*split_fraction(expression))
+        if expression.exp is sympy.S.Half:
+            return self.call("sqrt", self._print(expression.base))
+        return self.power(expression.base, expression.exp)
+
+    def _print_Float(self, number: sympy.Number) -> str:
+        return self.number(float(number))
+
+    _print_Integer = _print_Float
+
+    def _print_Pi(self, _: sympy.Expr) -> str:
+        return "pi"
+
+    def _print_Symbol(self, symbol: sympy.Symbol) -> str:
+        return symbol.name
+
+    def _print_Function(self, call: sympy.Expr) -> str:
+        return self.call(type(call).__name__, *map(self._print, call.args))
+
+    def _print_Max(self, call: sympy.Expr) -> str:
+        return self.call("Max", self._print(ramp_argument(call)), self.number(0))
+
+    def emptyPrinter(self, expression: Any) -> str:
+        raise TypeError(f"{type(self).__name__} cannot print {type(expression).__name__}")
+
+
+def ramp_argument(call: sympy.Expr) -> sympy.Expr:
+    """The z of Max(z, 0), whose arguments sympy sorts."""
+    return next((argument for argument in call.args if argument is not sympy.S.Zero), sympy.S.Zero)
+
+
+class CompiledPrinter(TextPrinter):
+    """What C and Fortran share. Every number is a double, so that no division is one of integers."""
+
+    def number(self, value: float) -> str:
+        return repr(float(value))
+
+    def _print_Pi(self, pi: sympy.Expr) -> str:
+        return self.number(float(pi))
+
+    def _print_Max(self, call: sympy.Expr) -> str:
+        # The built-in maximum would turn a NaN into zero, and hide that the equation is undefined.
+        return self.call("ramp", self._print(ramp_argument(call)))

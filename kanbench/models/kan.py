@@ -1,0 +1,265 @@
+"""The scikit-learn estimator that turns a table into an equation."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count, effective_n_jobs
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from kanbench.errors import InputError
+from kanbench.fitting.settings import Settings
+from kanbench.models.conformal import check_intervals_apply
+from kanbench.models.equation import EquationModel
+from kanbench.models.inputs import Mask, TableRegressor, as_table, monotone_directions, read_mask
+from kanbench.models.targets import read_targets, read_weights
+from kanbench.network.graph import Floats, Network
+
+if TYPE_CHECKING:
+    import sympy
+    from matplotlib.figure import Figure
+
+
+class KANRegressor(TableRegressor):
+    """Fits a Kolmogorov-Arnold network and turns it into a closed-form equation, which `predict` evaluates.
+
+    Parameters
+    ----------
+    effort : Multiplies the work spent on the search.
+    max_time : Seconds. A fit that this cuts short is not repeatable.
+    max_size : The largest equation allowed, in expression-tree nodes for each output.
+    loss : "squared_error", or with a log link "poisson", "gamma" or "tweedie" (of `tweedie_power`).
+    monotonic_cst : {column name or position: 1 or -1}, or 1, 0 or -1 for each column.
+    calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`.
+    n_jobs : Threads, or None for all cores. The result does not depend on it.
+    random_state : The same integer gives the same equation.
+
+    The other parameters are described in `kanbench.fitting.settings.Settings`.
+
+    Attributes
+    ----------
+    model_ : The `EquationModel`, which is also what `kanbench.load` returns.
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = Settings.effort,
+        max_time: float | None = Settings.max_time,
+        max_size: int | None = Settings.max_size,
+        loss: str = Settings.loss,
+        tweedie_power: float = Settings.tweedie_power,
+        monotonic_cst: Any = None,
+        calibration_fraction: float = 0.0,
+        library: Sequence[str] | None = Settings.library,
+        max_factors: int = Settings.max_factors,
+        parsimony: float = Settings.parsimony,
+        hidden_layers: Sequence[int] = Settings.hidden_layers,
+        grid: int = Settings.grid,
+        k: int = Settings.k,
+        smoothness: float = Settings.smoothness,
+        sparsity: float = Settings.sparsity,
+        start: str = Settings.start,
+        symbolic: bool = Settings.symbolic,
+        validation_fraction: float = Settings.validation_fraction,
+        n_jobs: int | None = None,
+        random_state: Any = Settings.seed,
+    ) -> None:
+        self.effort = effort
+        self.max_time = max_time
+        self.max_size = max_size
+        self.loss = loss
+        self.tweedie_power = tweedie_power
+        self.monotonic_cst = monotonic_cst
+        self.calibration_fraction = calibration_fraction
+        self.library = library
+        self.max_factors = max_factors
+        self.parsimony = parsimony
+        self.hidden_layers = hidden_layers
+        self.grid = grid
+        self.k = k
+        self.smoothness = smoothness
+        self.sparsity = sparsity
+        self.start = start
+        self.symbolic = symbolic
+        self.validation_fraction = validation_fraction
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def check(self) -> None:
+        """Refuse bad parameters without fitting."""
+        if not (isinstance(self.calibration_fraction, Real) and 0 <= self.calibration_fraction < 1):
+            raise InputError(f"calibration_fraction must be in [0, 1), not {self.calibration_fraction!r}.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs != 0):
+            raise InputError(
+                f"n_jobs must be a number of threads, or None for all cores, not {self.n_jobs!r}."
+            )
+        self._settings()
+        if self.calibration_fraction:
+            check_intervals_apply(self.loss)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        validation_mask: Any = None,
+        network: Network | None = None,
+    ) -> Self:
+        """Find the ladder of equations, and choose its default rung.
+
+        `validation_mask` marks the rows on which candidates are compared (by default, random ones).
+        `network` is a trained network to prune and symbolize, in place of the engine's own starts.
+        """
+        from kanbench.fitting.engine import find_equations
+
+        self.check()
+        vars(self).pop("model_", None)
+        settings, table = self._settings(), as_table(X)
+        held_out = None
+        if self.calibration_fraction:
+            weights = read_weights(sample_weight, len(table))
+            weights = np.ones(len(table)) if weights is None else weights
+            held_out = self._calibration_rows(weights, read_mask(validation_mask, len(table)), settings.seed)
+            sample_weight = np.where(held_out, 0.0, weights)
+        data = self._prepare_training(table, y, sample_weight, validation_mask)
+        result = find_equations(
+            data.X,
+            data.Y,
+            settings,
+            weights=data.weights,
+            levels=data.levels,
+            monotone=monotone_directions(self.monotonic_cst, data.preparation),
+            validation=data.validation,
+            start=network,
+        )
+        self.model_ = EquationModel(
+            data.preparation,
+            data.outputs,
+            result.spline,
+            result.ladder,
+            rung=result.ladder.default if result.ladder else 0,
+            flat_output=self.flat_output_,
+            loss=settings.loss,
+            tweedie_power=settings.tweedie_power,
+        )
+        if held_out is not None:
+            self.calibrate(table[held_out], read_targets(y, len(table)).Y[held_out])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Evaluate the equation. Rows outside its certified ranges raise a `RangeWarning`."""
+        return self._model.predict(self._checked_table(X))
+
+    def predict_prepared(self, X: Floats) -> Floats:
+        return self._model.predict_prepared(X)
+
+    def predict_spline(self, X: Any) -> Floats:
+        """The predictions of the spline network from which the equation was made."""
+        return self._model.predict_spline(self._checked_table(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
+        """Lower and upper limits. Needs a `calibration_fraction`, or a call to `calibrate`."""
+        return self._model.predict_interval(self._checked_table(X), coverage)
+
+    def flags(self, X: Any) -> pd.DataFrame:
+        """For each row: out_of_range, undefined, unseen_category and imputed."""
+        return self._model.flags(self._checked_table(X))
+
+    def gradient(self, X: Any) -> Floats:
+        """Exact derivatives: the shape of `predict`, with a last axis for the inputs."""
+        return self._model.gradient(self._checked_table(X))
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Set the prediction intervals from rows that no fit or selection has used."""
+        self.model_ = self._model.calibrate(self._checked_table(X), y)
+        return self
+
+    def ladder_table(self) -> pd.DataFrame:
+        """The size and validation error of each equation found, shortest first."""
+        return self._model.ladder_table()
+
+    def choose_rung(self, rung: int) -> Self:
+        """From now on predict with, print, save and export that row of `ladder_table`."""
+        self.model_ = self._model.with_rung(rung)
+        return self
+
+    @property
+    def equations_(self) -> dict[str, "sympy.Expr"]:
+        """{output: sympy expression in the columns' names and units}."""
+        return self._symbolic_model.equations_
+
+    @property
+    def derivatives_(self) -> dict[str, dict[str, "sympy.Expr"]]:
+        """{output: {numeric input: sympy expression}}."""
+        return self._symbolic_model.derivatives_
+
+    def summary(self) -> str:
+        """The equation with its legend, its validation error, and what was not learned or not used."""
+        return self._model.summary()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._model.save(path)
+
+    def export(self, path: str | os.PathLike[str], format: str, gradient: bool = False) -> None:
+        """Write the equation as python, c, fortran, latex or excel."""
+        self._model.export(path, format, gradient)
+
+    def plot(self, stage: str = "symbolic") -> "Figure":
+        """Draw the network with its edge functions, at the "symbolic" or the "spline" stage."""
+        from kanbench.report.network import plot_network
+
+        return plot_network(self._model, stage)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        if self.__sklearn_is_fitted__() and (latex := self.model_._repr_latex_()):
+            return {"text/plain": repr(self), "text/latex": latex}
+        return super()._repr_mimebundle_(**kwargs)
+
+    @property
+    def _repr_html_(self) -> Any:
+        # Notebooks prefer HTML, so scikit-learn's diagram would hide the typeset equation.
+        if self.__sklearn_is_fitted__() and self.model_.ladder:
+            raise AttributeError("a fitted KANRegressor is shown as its equation")
+        return super()._repr_html_
+
+    @property
+    def _model(self) -> EquationModel:
+        check_is_fitted(self)
+        return self.model_
+
+    @property
+    def _symbolic_model(self) -> EquationModel:
+        """For properties, which must raise `AttributeError` so that `hasattr` works."""
+        if self._model.ladder is None:
+            raise AttributeError("This model has no equation: it was fitted with symbolic=False.")
+        return self.model_
+
+    def _settings(self) -> Settings:
+        values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        values["n_jobs"] = cpu_count() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return Settings(**values, seed=int(seed))
+
+    def _calibration_rows(self, weights: Floats, validation: Mask | None, seed: int) -> Mask:
+        """A random draw, from rows that have weight and are not marked for validation."""
+        free = np.flatnonzero(weights > 0 if validation is None else (weights > 0) & ~validation)
+        count = round(self.calibration_fraction * np.count_nonzero(weights))
+        if not 0 < count < len(free):
+            raise InputError(
+                f"calibration_fraction={self.calibration_fraction} takes {count} of {len(free)} rows."
+            )
+        held_out = np.zeros(len(weights), dtype=bool)
+        held_out[np.random.default_rng([seed, len(free)]).choice(free, count, replace=False)] = True
+        return held_out

@@ -1,0 +1,78 @@
+"""What an equation model says about itself, in sentences."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kanbench.equations.equation import Variable
+from kanbench.network.graph import Network
+from kanbench.network.ladder import Ladder
+from kanbench.tables.columns import quoted
+from kanbench.tables.preparation import Preparation
+
+Mask = NDArray[np.bool_]
+
+_LITTLE_LEARNED = 0.02  # share of the variance explained on validation rows
+
+
+def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str]:
+    chosen = ladder.rungs[rung]
+    return [f"Rung {rung} of the ladder's 0 to {len(ladder.rungs) - 1}; the default is {ladder.default}."] + [
+        f"{output.name!r}: {size} nodes, validation error {error:.3g} (the share left unexplained)."
+        for output, size, error in zip(outputs, chosen.sizes, chosen.validation_errors, strict=True)
+    ]
+
+
+def notes(
+    network: Network, preparation: Preparation, outputs: Sequence[Variable], ladder: Ladder | None, rung: int
+) -> list[str]:
+    names, sentences = preparation.names, []
+    for position, (output, varies) in enumerate(zip(outputs, _varying_outputs(network), strict=True)):
+        if not varies:
+            sentences.append(f"Nothing was learned about {output.name!r}: the model is a constant.")
+        elif ladder and ladder.rungs[rung].validation_errors[position] > 1 - _LITTLE_LEARNED:
+            sentences.append(
+                f"Little was learned about {output.name!r}: under 2% of its variation is explained."
+            )
+    if unused := [name for i, name in enumerate(names) if i not in network.used_inputs]:
+        sentences.append(f"Unused inputs: {quoted(unused)}.")
+    sentences += [f"Left out: {name!r} ({reason})." for name, reason in preparation.left_out.items()]
+    for name, direction in zip(
+        names, ladder.rungs[rung].certificate.monotone if ladder else (), strict=False
+    ):
+        if direction:
+            change = "decreases" if direction > 0 else "increases"
+            sentences.append(f"Proved on the valid ranges: no output {change} as {name!r} grows.")
+    return sentences
+
+
+def _varying_outputs(network: Network) -> list[bool]:
+    varies = [True] * network.n_inputs
+    for node in network.nodes:
+        varies.append(any(varies[factor.source] for term in node.terms for factor in term.factors))
+    return [varies[output] for output in network.outputs]
+
+
+def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mask) -> list[str]:
+    """A sentence for each kind of doubtful row. The masks are rows by inputs or outputs."""
+
+    def rows(mask: Mask) -> str:
+        return f"{mask.any(axis=1).sum():,} of {len(mask):,} rows"
+
+    def columns(mask: Mask) -> str:
+        return quoted(list(compress(preparation.names, mask.any(axis=0))))
+
+    sentences = []
+    if outside.any():
+        sentences.append(f"{rows(outside)} are outside the certified range of {columns(outside)}.")
+    if undefined.any():
+        sentences.append(
+            f"{rows(undefined)} have no finite value, and get that of the nearest point in range."
+        )
+    if unseen.any():
+        sentences.append(
+            f"{rows(unseen)} have a new category in {columns(unseen)}, and get the most frequent."
+        )
+    return sentences

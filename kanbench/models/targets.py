@@ -1,0 +1,64 @@
+"""Checking targets and weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kanbench.equations.equation import Variable
+from kanbench.errors import InputError
+from kanbench.network.graph import Floats
+from kanbench.tables.cells import locate, to_numbers
+
+
+class Targets(NamedTuple):
+    Y: Floats  # rows by outputs
+    outputs: tuple[Variable, ...]
+    flat: bool  # y was one-dimensional
+
+
+def read_targets(y: Any, rows: int) -> Targets:
+    if y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+    if not isinstance(y, pd.DataFrame | pd.Series):
+        y = np.asarray(y)
+    if y.ndim not in (1, 2) or len(y) != rows or 0 in y.shape[1:]:
+        raise InputError(
+            f"X has {rows} rows, so y needs shape ({rows},) or ({rows}, outputs), not {y.shape}."
+        )
+    frame = pd.DataFrame(y)
+    names = [str(name) for name in frame.columns]
+    if list(frame.columns) == list(range(len(names))):
+        names = ["y"] if len(names) == 1 else [f"y{name}" for name in names]
+    if len(set(names)) < len(names):
+        raise InputError(f"The targets need different names; they are {names}.")
+    Y = np.column_stack([_target(frame.iloc[:, i].rename(name)) for i, name in enumerate(names)])
+    units = getattr(y, "attrs", {}).get("units", {})
+    return Targets(Y, tuple(Variable(name, units.get(name, "")) for name in names), y.ndim == 1)
+
+
+def _target(column: pd.Series) -> Floats:
+    if column.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: target {column.name!r} holds complex numbers.")
+    values = to_numbers(column)
+    if (missing := np.isnan(values)).any():
+        raise InputError(f"{locate(column, int(missing.argmax()))} is NaN; drop the rows without a target.")
+    return values
+
+
+def read_weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise InputError(f"X has {rows} rows, so sample_weight needs shape ({rows},), not {weights.shape}.")
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"sample_weight must be finite and not negative; at position {row} it is {weights[row]}."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero.")
+    return weights

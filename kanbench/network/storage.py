@@ -1,0 +1,171 @@
+"""The JSON form of networks and ladders. Building one of these records checks it."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from kanbench.network.graph import Factor, Network, Node, Shape, Spline, Table, Term
+from kanbench.network.ladder import Certificate, Ladder, Rung
+from kanbench.network.library import FUNCTIONS
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+class ShapeRecord(Record):
+    kind: Literal["shape"] = "shape"
+    source: NonNegativeInt
+    function: str
+    scale: float
+    shift: float
+    exponent: float
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.function in FUNCTIONS, f"{self.function!r} is not a library function")
+        return self
+
+    def restore(self) -> Factor:
+        return Shape(self.source, self.function, self.scale, self.shift, self.exponent)
+
+
+class SplineRecord(Record):
+    kind: Literal["spline"] = "spline"
+    source: NonNegativeInt
+    knots: tuple[float, ...]
+    coefficients: tuple[float, ...]
+    degree: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        count = len(self.coefficients)
+        require(len(self.knots) == count + self.degree + 1, "the knots do not match the coefficients")
+        require(list(self.knots) == sorted(self.knots), "the knots are out of order")
+        require(self.knots[self.degree] < self.knots[count], "the spline covers no interval")
+        return self
+
+    def restore(self) -> Factor:
+        return Spline(self.source, self.knots, self.coefficients, self.degree)
+
+
+class TableRecord(Record):
+    kind: Literal["table"] = "table"
+    source: NonNegativeInt
+    values: tuple[float, ...] = Field(min_length=1)
+
+    def restore(self) -> Factor:
+        return Table(self.source, self.values)
+
+
+class TermRecord(Record):
+    weight: float
+    factors: list[Annotated[ShapeRecord | SplineRecord | TableRecord, Field(discriminator="kind")]] = Field(
+        min_length=1
+    )
+
+    @classmethod
+    def of(cls, term: Term) -> Self:
+        factors = [{"kind": type(factor).__name__.lower(), **factor._asdict()} for factor in term.factors]
+        return cls.model_validate({"weight": term.weight, "factors": factors})
+
+    def restore(self) -> Term:
+        return Term(self.weight, tuple(factor.restore() for factor in self.factors))
+
+
+class NodeRecord(Record):
+    bias: float
+    terms: list[TermRecord]
+
+
+class NetworkRecord(Record):
+    n_inputs: PositiveInt
+    nodes: list[NodeRecord]
+    outputs: tuple[NonNegativeInt, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for number, node in enumerate(self.nodes, self.n_inputs):
+            sources = (factor.source for term in node.terms for factor in term.factors)
+            require(
+                all(source < number for source in sources), f"value {number} reads one that is not before it"
+            )
+        numbers = range(self.n_inputs, self.n_inputs + len(self.nodes))
+        require(all(output in numbers for output in self.outputs), "an output is not among the nodes")
+        return self
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        nodes = [
+            NodeRecord(bias=node.bias, terms=list(map(TermRecord.of, node.terms))) for node in network.nodes
+        ]
+        return cls(n_inputs=network.n_inputs, nodes=nodes, outputs=network.outputs)
+
+    def restore(self) -> Network:
+        nodes = (Node(node.bias, tuple(term.restore() for term in node.terms)) for node in self.nodes)
+        return Network(self.n_inputs, tuple(nodes), self.outputs)
+
+
+class RungRecord(Record):
+    network: NetworkRecord
+    box: tuple[tuple[float, float], ...]
+    bounds: tuple[tuple[float, float], ...]
+    monotone: tuple[Annotated[int, Field(ge=-1, le=1)], ...]
+    sizes: tuple[NonNegativeInt, ...]
+    validation_errors: tuple[float | None, ...]  # null where it was not measured
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        inputs, outputs = self.network.n_inputs, len(self.network.outputs)
+        require(
+            len(self.box) == len(self.monotone) == inputs, "box and monotone need an entry for each input"
+        )
+        require(
+            len(self.bounds) == len(self.sizes) == len(self.validation_errors) == outputs,
+            "bounds, sizes and validation_errors need an entry for each output",
+        )
+        require(all(low <= high for low, high in self.box + self.bounds), "a range ends before it starts")
+        require(self.network.restore().is_symbolic, "an equation holds a spline")
+        return self
+
+    @classmethod
+    def of(cls, rung: Rung) -> Self:
+        return cls(
+            network=NetworkRecord.of(rung.network),
+            box=rung.certificate.box,
+            bounds=rung.certificate.bounds,
+            monotone=rung.certificate.monotone,
+            sizes=rung.sizes,
+            validation_errors=tuple(
+                error if math.isfinite(error) else None for error in rung.validation_errors
+            ),
+        )
+
+    def restore(self) -> Rung:
+        errors = tuple(math.nan if error is None else error for error in self.validation_errors)
+        return Rung(
+            self.network.restore(), Certificate(self.box, self.bounds, self.monotone), self.sizes, errors
+        )
+
+
+class LadderRecord(Record):
+    default: NonNegativeInt
+    rungs: list[RungRecord]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(self.default < len(self.rungs), "the default is not among the rungs")
+        return self
+
+    @classmethod
+    def of(cls, ladder: Ladder) -> Self:
+        return cls(default=ladder.default, rungs=list(map(RungRecord.of, ladder.rungs)))
+
+    def restore(self) -> Ladder:
+        return Ladder(tuple(rung.restore() for rung in self.rungs), self.default)

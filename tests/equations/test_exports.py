@@ -1,0 +1,183 @@
+"""Each export is run by the real tool and compared with `predict`, on doubtful rows too."""
+
+import runpy
+import shutil
+import subprocess
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from kanbench.errors import InputError
+from kanbench.network.graph import Network, Node, Shape, Term
+
+C_MAIN = """
+#include <stdio.h>
+#include "m.c"
+int main(void) {
+    double x[INPUTS], y[OUTPUTS];
+    while (1) {
+        for (int j = 0; j < INPUTS; j++) if (scanf("%lf", x + j) != 1) return 0;
+        printf("%d", !m_predict(x, y));
+        for (int i = 0; i < OUTPUTS; i++) printf(" %.17g", y[i]);
+#ifdef GRADIENT
+        double dy[OUTPUTS][INPUTS];
+        m_gradient(x, y, dy);
+        for (int i = 0; i < OUTPUTS; i++) for (int j = 0; j < INPUTS; j++) printf(" %.17g", dy[i][j]);
+#endif
+        printf("\\n");
+    }
+}
+"""
+FORTRAN_MAIN = """
+program main
+  use kanbench_m
+  implicit none
+  double precision :: x({inputs}), y({outputs}), dy({outputs}, {inputs})
+  logical :: valid
+  integer :: status
+  do
+    read (*, *, iostat=status) x
+    if (status /= 0) exit
+    call m_predict(x, y, valid)
+    {call}
+    write (*, '(i1, *(es26.16e3))') merge(1, 0, valid), y{printed}
+  end do
+end program main
+"""
+
+
+def tool(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def run(folder, *command, stdin=None):
+    result = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, text=True, timeout=180)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def expected(model, rows, gradient=False):
+    """For each row: whether it is valid, the outputs, and the flattened gradient."""
+    flags = model.flags(rows)
+    parts = [~(flags.out_of_range | flags.unseen_category), model.predict(rows, warn=False)]
+    if gradient:
+        parts.append(model.gradient(rows, warn=False).reshape(len(rows), -1))
+    return np.column_stack(parts)
+
+
+def run_compiled(folder, model, rows):
+    prepared = model.preparation.transform(rows)
+    X = np.where(prepared.imputed, np.nan, np.where(prepared.unseen, 99, prepared.X))
+    stdin = "".join(" ".join(map(repr, row)) + "\n" for row in X.tolist())
+    return np.loadtxt(run(folder, folder / "main", stdin=stdin).splitlines())
+
+
+@pytest.fixture(params=["awkward", "awkward with gradient", "constant", "undefined under a ramp"])
+def case(request, awkward, rows, build):
+    if request.param.startswith("awkward"):
+        return awkward, rows, request.param != "awkward"
+    nodes = (Node(2.5),)
+    if request.param != "constant":
+        nodes = (Node(1.0, (Term(1.0, (Shape(0, "log"),)),)), Node(0.0, (Term(1.0, (Shape(1, "ramp"),)),)))
+    return build(Network(1, nodes, (len(nodes),))), pd.DataFrame({"x0": [1.0, 3.0, -1.0]}), True
+
+
+def test_c(case, tmp_path):
+    model, rows, gradient = case
+    model.export(tmp_path / "m.c", "c", gradient)
+    (tmp_path / "main.c").write_text("#define GRADIENT\n" * gradient + C_MAIN)
+    strict = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror")
+    run(tmp_path, tool("gcc"), *strict, "main.c", "-lm", "-o", "main")
+    np.testing.assert_allclose(run_compiled(tmp_path, model, rows), expected(*case), rtol=1e-9)
+
+
+def test_fortran(case, tmp_path):
+    model, rows, gradient = case
+    model.export(tmp_path / "m.f90", "fortran", gradient)
+    main = FORTRAN_MAIN.format(
+        inputs=model.network.n_inputs,
+        outputs=len(model.outputs),
+        call="call m_gradient(x, y, dy)" * gradient,
+        printed=", transpose(dy)" * gradient,
+    )
+    (tmp_path / "main.f90").write_text(main)
+    strict = ("-std=f2008", "-pedantic", "-Wall", "-Wextra", "-Werror", "-Wno-unused-dummy-argument")
+    run(tmp_path, tool("gfortran"), *strict, "-c", "m.f90")
+    run(tmp_path, tool("gfortran"), "m.o", "main.f90", "-o", "main")
+    np.testing.assert_allclose(run_compiled(tmp_path, model, rows), expected(*case), rtol=1e-9)
+
+
+def test_python(case, tmp_path):
+    model, rows, gradient = case
+    model.export(tmp_path / "m.py", "python", gradient)
+    module = runpy.run_path(str(tmp_path / "m.py"))
+    assert module["INPUTS"] == list(model.preparation.names)
+    for data in (rows[rows.columns[::-1]], rows.to_dict("list"), rows.to_numpy()):
+        with pytest.warns(UserWarning, match="outside the valid ranges"):
+            parts = [module["in_range"](data), module["predict"](data)]
+            parts += [module["gradient"](data).reshape(len(rows), -1)] if gradient else []
+        np.testing.assert_allclose(np.column_stack(parts), expected(*case), rtol=1e-9)
+
+
+def test_python_takes_whole_numbers_without_overflow(build, tmp_path):
+    build(Network(1, (Node(0.0, (Term(1.0, (Shape(0, exponent=5),)),)),), (1,))).export(
+        tmp_path / "m.py", "python"
+    )
+    with pytest.warns(UserWarning):
+        assert runpy.run_path(str(tmp_path / "m.py"))["predict"]({"x0": 10**6}) == pytest.approx([1e30])
+
+
+def recalculated(path):
+    profile = f"-env:UserInstallation={(path.parent / 'profile').as_uri()}"
+    run(
+        path.parent,
+        tool("soffice"),
+        profile,
+        "--headless",
+        "--convert-to",
+        "xlsx",
+        "--outdir",
+        "out",
+        path.name,
+    )
+    return list(openpyxl.load_workbook(path.parent / "out" / path.name, data_only=True)["Predict"].values)
+
+
+def test_excel(awkward, rows, tmp_path):
+    awkward.export(tmp_path / "m.xlsx", "excel")
+    book = openpyxl.load_workbook(tmp_path / "m.xlsx")
+    assert all(cell.data_type == "s" for cell in book["Predict"][1])
+    assert not any(cell.data_type == "f" for sheet in book.worksheets[1:] for row in sheet for cell in row)
+    assert max(len(cell.value) for cell in book["Predict"][3] if cell.value) < 8192
+    for i, row in enumerate(rows.itertuples(index=False), 2):
+        for j, value in enumerate(row, 1):
+            cell = book["Predict"].cell(i, j)
+            cell.value = None if pd.isna(value) else value
+            if isinstance(value, str):
+                cell.data_type = "s"
+    book.save(tmp_path / "filled.xlsx")
+    header, *table = recalculated(tmp_path / "filled.xlsx")
+    first, last = rows.shape[1], rows.shape[1] + len(awkward.outputs)
+    assert header[:last] == awkward.preparation.names + awkward.output_names
+    results = np.array([(row[last], *row[first:last]) for row in table[: len(rows)]], dtype=float)
+    np.testing.assert_allclose(results, expected(awkward, rows), rtol=1e-9)
+    assert not any(table[len(rows)][first:last])
+
+
+def test_excel_shows_its_example_row_on_opening(build, tmp_path):
+    build(Network(1, (Node(2.0, (Term(3.0, (Shape(0),)),)),), (1,))).export(tmp_path / "m.xlsx", "excel")
+    assert recalculated(tmp_path / "m.xlsx")[1][:3] == (1, 5, True)
+
+
+def test_a_refused_export_names_the_cause_and_keeps_the_old_file(awkward, tmp_path):
+    path = tmp_path / "old"
+    path.write_text("kept")
+    with pytest.raises(InputError, match="choose from python"):
+        awkward.export(path, "rust")
+    with pytest.raises(InputError, match="no gradient"):
+        awkward.export(path, "latex", gradient=True)
+    with pytest.raises(InputError, match="Cannot write"):
+        awkward.export(path / "m.c", "c")
+    assert path.read_text() == "kept"

@@ -1,0 +1,114 @@
+import ast
+import math
+import re
+
+import numpy as np
+import pytest
+import sympy
+from matplotlib.mathtext import MathTextParser
+
+from kanbench.equations.constants import constant, decimal
+from kanbench.equations.expressions import count_nodes
+from kanbench.equations.latex import edge_latex, latex_lines, latex_symbol
+from kanbench.network.graph import Network, Node, Shape, Term
+
+
+def typed_back(text, row):
+    """Evaluate equations.txt with nothing but its own legend."""
+    inputs, outputs = (
+        {symbol: ast.literal_eval(name) for symbol, name in re.findall(LEGEND, part, re.MULTILINE)}
+        for part in text.split("# Outputs\n")
+    )
+    scope = dict(vars(np)) | {symbol: row[name] for symbol, name in inputs.items()}
+    exec(text, scope)
+    return [scope[symbol] for symbol in outputs]
+
+
+LEGEND = r"""^#   (\w+): ('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+
+
+def evaluate(expression, columns):
+    symbols = sorted(expression.free_symbols, key=str)
+    return sympy.lambdify(symbols, expression, [np])(*(columns[symbol.name] for symbol in symbols))
+
+
+def test_the_text_typed_back_in_is_the_model(awkward, rows):
+    clean, text = rows[:21], awkward.text()
+    typed = [typed_back(text, row) for row in clean.astype({"ok?": str}).to_dict("records")]
+    np.testing.assert_allclose(typed, awkward.predict(clean), rtol=1e-12)
+
+
+def test_the_sympy_expressions_are_the_model(awkward, rows):
+    clean = rows[:21]
+    columns = {name: column.to_numpy() for name, column in clean.items()}
+    for name in ("grade", "ok?"):
+        columns |= {f"{name}={level}": 1.0 * (columns[name] == level) for level in set(columns[name])}
+    assert tuple(awkward.equations_) == awkward.output_names
+    for expression, expected in zip(awkward.equations_.values(), awkward.predict(clean).T, strict=True):
+        np.testing.assert_allclose(evaluate(expression, columns), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_networks_print_what_they_compute(seed, random_network, build):
+    model = build(random_network(seed))
+    X = np.random.default_rng(seed).uniform(0.5, 2, (20, 3))
+    columns = dict(zip(model.preparation.names, X.T, strict=True))
+    for value in (typed_back(model.text(), columns)[0], evaluate(model.equations_["y0"], columns)):
+        np.testing.assert_allclose(value, model.predict(X), rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("term", "text"),
+    [
+        (Term(2.5, (Shape(0, "sin", 0.3, 1.7),)), "2.5*sin(0.3*(x0 - 1.7))"),
+        (Term(1 / (4 * math.pi), (Shape(0), Shape(1, exponent=-2))), "x0/(4*pi*x1**2)"),
+        (Term(-1.0, (Shape(0, exponent=-0.5),)), "-1/sqrt(x0)"),
+        (Term(4e9, (Shape(0, shift=-2 / 3, exponent=1 / 3),)), "4e9*(x0 + 2/3)**(1/3)"),
+        (Term(0.3333, (Shape(1, "gaussian", 2.0),)), "0.3333*exp(-(2*x1)**2)"),
+        (Term(1.0, (Shape(0, "exp", 0.5, 2000.0),)), "exp(0.5*(x0 - 2000))"),
+    ],
+)
+def test_constants_print_as_stored(term, text, build):
+    assert build(Network(2, (Node(0.0, (term,)),), (2,))).text(legend=False) == f"y0 = {text}\n"
+
+
+def test_no_constant_loses_a_bit():
+    rng = np.random.default_rng(0)
+    for value in rng.normal(size=500) * 10.0 ** rng.integers(-300, 300, 500):
+        assert float(constant(value)) == float(decimal(value)) == value
+
+
+def test_a_large_shift_does_not_overflow_in_sympy(build):
+    model = build(Network(1, (Node(0.0, (Term(1.0, (Shape(0, "exp", 0.5, 2000.0),)),)),), (1,)))
+    assert evaluate(model.equations_["y0"], {"x0": 2002.0}) == pytest.approx(math.e)
+
+
+def test_short_equations_are_one_line_and_long_ones_name_their_repeats(build, awkward):
+    link = Network(
+        1, (Node(1.0, (Term(2.0, (Shape(0),)),)), Node(0.0, (Term(1.0, (Shape(1, "exp"),)),))), (2,)
+    )
+    assert build(link).text(legend=False) == "y0 = exp(1 + 2*x0)\n"
+    assert count_nodes(build(link).equations_["y0"]) == 6
+    assert awkward.text().count("sin(pi*(lambda_ + 1/7))") == 1
+
+
+def test_valid_names_are_kept_and_all_symbols_differ(awkward):
+    symbols = awkward.equation.symbols
+    assert symbols.inputs[:6] == ("lambda_", "E", "x_1st", "a_b_2", "a_b", "T")
+    everything = {*symbols.values, *symbols.outputs, *symbols.tables.values()}
+    assert len({latex_symbol(symbol) for symbol in everything}) == len(everything)
+    assert len(set(symbols.values)) == len(symbols.values)
+
+
+def test_matplotlib_typesets_every_term(awkward):
+    parser, equation = MathTextParser("path"), awkward.equation
+    terms = [f"{left} = {term}" for left, terms in latex_lines(equation) for term in terms[:18]]
+    for latex in [*terms, edge_latex(equation, equation.network.nodes[2].terms[0])]:
+        assert parser.parse(f"${latex}$").width > 0
+
+
+def test_the_latex_document_keeps_names_as_text(awkward):
+    document = awkward.latex()
+    assert r"\$\{x\}" in document and r"m\textasciicircum{}2 \%" in document and "<U+6E29>" in document
+    unescaped = re.sub(r"\\[\\{}$]", "", document)
+    assert unescaped.count("{") == unescaped.count("}") and unescaped.count("$") % 2 == 0

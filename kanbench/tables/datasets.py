@@ -84,7 +84,10 @@ def load_dataset(
     if spec.path and spec.files:  # the caveat is about the shipped files
         spec = replace(spec, caveat="")
     source = read_source(spec)
-    spec = resolve_roles(spec, list(source.table.columns))
+    try:
+        spec = resolve_roles(spec, list(source.table.columns))
+    except InputError as error:  # how the file was read may be why a name is not found
+        raise InputError(" ".join([str(error), *source.notes])) from None
     _select_rows(source, spec)
     table = source.table
     for cap in spec.caps:

@@ -111,7 +111,8 @@ class _Rows:
             elif (wide := [row for row in rows if self.is_wide(row)]) and (
                 is_last or self._are_data(runs[position + 1][1])
             ):
-                return min(wide, key=self._flaws)
+                last_block = [row for row in wide if set(range(row, wide[-1])) <= set(rows)]
+                return min(last_block, key=self._flaws)
         return self._header_among_numbers()
 
     def _flaws(self, row: int) -> tuple[bool, bool]:

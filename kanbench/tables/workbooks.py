@@ -20,7 +20,10 @@ def read_workbook(path: Path, options: ReadOptions, wanted: Sequence[str]) -> tu
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {name: book.get_sheet_by_name(name) for name in _candidates(book, options.sheet)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in _candidates(book, options.sheet)
+        }
     except CalamineError as error:
         raise InputError(f"It is damaged, protected by a password or no workbook: {error}.") from None
     heads = {name: _head(sheet) for name, sheet in sheets.items()}

@@ -1,0 +1,186 @@
+import hashlib
+import zipfile
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import train_test_split
+
+from kanbench.errors import InputError
+from kanbench.tables import fetching
+from kanbench.tables.datasets import load_dataset
+from kanbench.tables.microreactor import reflect
+from kanbench.tables.preparation import Preparation
+from kanbench.tables.resources import resource
+from kanbench.tables.spec import dataset_names, parse_spec, read_spec_file
+
+# inputs, outputs, training rows, test rows, and the mean of the first output over the test rows
+PAPER = {
+    "chf": (6, 1, 2000, 500, 1743.452668),
+    "fp": (13, 4, 280, 120, 3.091e-05),
+    "lwr": (9, 5, 1400, 600, 0.93368667),
+    "heat": (7, 1, 700, 300, 1298.760746),
+    "microreactor": (8, 4, 2100, 904, 0.25),
+    "pc": (6, 22, 700, 300, 25853.069398),
+    "pc_a": (6, 1, 700, 300, 25853.069398),
+    "pc_b": (6, 6, 700, 300, 22746.419086),
+    "pc_c": (6, 15, 700, 300, 18002.624028),
+    "ns": (4, 4, 1400, 600, 253.074473),
+    "nxs": (8, 1, 700, 300, 1.25178196),
+}
+
+
+@pytest.mark.parametrize("name", PAPER)
+def test_the_papers_splits(name):
+    data = load_dataset(name)
+    assert (data.X.shape[1], data.y.shape[1], len(data.X_train), len(data.X_test)) == PAPER[name][:4]
+    assert data.y_test.iloc[:, 0].mean() == pytest.approx(PAPER[name][4], rel=1e-8)
+    published = pd.read_csv(resource("data") / "published" / "tables5to14.csv")
+    assert set(published.output[published.dataset == name]) <= set(data.y)
+
+
+def test_no_image_of_a_test_simulation_is_trained_on():
+    data = load_dataset("microreactor")
+    assert data.X_test["theta1"].mean() == pytest.approx(3.212603, abs=1e-6)
+    for split in (data, data.with_split(1)):
+        assert not set(split.groups[split.train]) & set(split.groups[split.test])
+    shares = pd.DataFrame(np.sort(data.y.to_numpy(), axis=1)).groupby(data.groups)
+    assert (shares.size() == 4).all() and (shares.nunique() == 1).all(axis=None)
+
+
+def test_the_half_turn_is_the_two_mirrors_in_turn():
+    names = [f"theta{i}" for i in range(1, 9)] + [f"fluxQ{i}" for i in range(1, 5)]
+    rows = reflect(pd.DataFrame(np.random.default_rng(0).random((1, 12)), columns=names)).to_numpy()
+    _, horizontal, _, half_turn = rows
+    np.testing.assert_allclose(half_turn[:12], [*(2 * np.pi - horizontal[7::-1]), *horizontal[11:7:-1]])
+
+
+@pytest.mark.parametrize("name", dataset_names())
+def test_every_shipped_config_is_valid(name):
+    spec = parse_spec(read_spec_file(name))
+    assert spec.name == name and parse_spec(spec.to_dict()) == spec
+
+
+@pytest.fixture
+def policies(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "IDpol": np.arange(40),
+            "Claims": rng.poisson(2, 40),
+            "Exposure": rng.uniform(0.1, 1.5, 40),
+            "Age": rng.integers(18, 80, 40),
+            "Zone": rng.integers(1, 4, 40),
+            "Agent": rng.choice(list("abcdefgh"), 40),
+            "Start": pd.date_range("2020-01-05", periods=20, freq="9D").repeat(2).strftime("%d/%m/%Y"),
+        }
+    )
+    frame.to_csv(tmp_path / "policies.csv", index=False)
+    return frame, {"path": str(tmp_path / "policies.csv"), "targets": "claims"}
+
+
+def test_a_users_yaml_file(policies, tmp_path):
+    frame, settings = policies
+    (tmp_path / "motor.yaml").write_text(
+        f"path: {settings['path']}\ntargets: [claims]\nexposure: exposure\ncategorical: [Zone]\n"
+        "drop: [Agent]\ntime: Start\nincreasing: [age]\ncaps: [{column: Exposure, max: 1}]\n"
+        "filters: [{column: Age, min: 25}]\nunits: [{column: Age, unit: years}]\n"
+    )
+    data, kept = load_dataset(tmp_path / "motor.yaml", seed=3), frame[frame.Age >= 25]
+    np.testing.assert_array_equal(data.exposure, kept.Exposure.clip(upper=1))
+    np.testing.assert_array_equal(
+        data.y_test.Claims, train_test_split(kept.Claims, test_size=0.3, random_state=3)[1]
+    )
+    assert (data.spec.name, data.monotone) == ("motor", {"Age": 1})
+    inputs = Preparation.fit(data.X_train).inputs
+    assert [column[:3] for column in inputs] == [("Age", "years", ()), ("Zone", "", ("1", "2", "3"))]
+
+
+def test_splits(policies):
+    frame, settings = policies
+    assert load_dataset(settings, split="systematic", test_size=0.1).test.tolist() == [9, 19, 29, 39]
+    by_time = load_dataset(settings, split="time", time="Start", test_size=0.27)
+    assert by_time.time[by_time.train].max() < by_time.time[by_time.test].min()
+    by_group = load_dataset(settings, split="group", group="Agent")
+    assert not set(frame.Agent[by_group.train]) & set(frame.Agent[by_group.test])
+
+
+def test_numeric_keeps_a_column_named_like_an_identifier(policies):
+    assert "IDpol" in Preparation.fit(load_dataset(policies[1], numeric="IDpol").X_train).names
+
+
+def test_rows_without_a_target_are_dropped_and_counted(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n1,1\n2,\n3,NA\n4,4\n5,5\n")
+    data = load_dataset({}, path=tmp_path / "t.csv", targets="y")
+    assert data.X.x.to_dict() == {2: 1, 5: 4, 6: 5}
+    assert data.notes == ["Rows dropped for want of a target: 2."]
+
+
+def test_a_join_matches_pandas(policies, tmp_path):
+    frame, settings = policies
+    claims = pd.DataFrame({"IDpol": [3, 99, 3, 0, 17], "Amount": [1.0, 2, 3, 4, 5]})
+    claims.to_csv(tmp_path / "claims.csv", index=False)
+    join = {"key": "IDpol", "path": settings["path"]}
+    data = load_dataset({}, path=tmp_path / "claims.csv", targets="Amount", inputs="Age", join=join)
+    expected = claims.merge(frame, on="IDpol")
+    assert (data.X.Age.tolist(), data.y.Amount.tolist()) == (expected.Age.tolist(), expected.Amount.tolist())
+
+
+def test_openml_frames_lose_their_quotation_marks(monkeypatch):
+    frame = pd.DataFrame({"VehGas": pd.Categorical(["'Diesel'", "'Regular'"] * 5), "y": np.arange(10.0)})
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", lambda **_: SimpleNamespace(frame=frame))
+    assert set(load_dataset({"openml": 1, "targets": "y"}).X.VehGas) == {"Diesel", "Regular"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"targts": "x"}, "dataset.targts is not a setting. Closest: 'targets'"),
+        ({"read": {"shet": 1}}, "dataset.read.shet is not a setting. Closest: 'sheet'"),
+        ({"test_size": 3}, "dataset.test_size is 3"),
+        ({"loss": "poison"}, "'poisson'"),
+        ({"targets": "Clams"}, "Closest: 'Claims'"),
+        ({"targets": "Agent"}, "'Agent', row 2 holds"),
+        ({"exposure": "IDpol"}, "row 2 is 0. An exposure must be above zero"),
+        ({"inputs": ["Claims"]}, "both targets and inputs"),
+        ({"drop": "Age", "increasing": "Age"}, "not an input"),
+        ({"split": "group"}, "needs a column under dataset.group"),
+        ({"filters": [{"column": "Age", "min": 200}]}, "No row of the 40 is left"),
+        ({"path": None}, "set dataset.path"),
+    ],
+)
+def test_bad_settings_name_their_cause(policies, overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(policies[1], **overrides)
+
+
+@pytest.fixture
+def wheel(tmp_path, monkeypatch):
+    """A small stand-in for the wheel, and the list of its downloads."""
+    path, content, downloads = tmp_path / "w.whl", b"x,y\n1,2\n", []
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("f/a.csv", content)
+    files = {"a.csv": hashlib.sha256(content).hexdigest()}
+    manifest = {"requirement": "w", "sha256": fetching.checksum(path), "folder": "f", "files": files}
+    monkeypatch.setattr(fetching, "manifest", lambda: manifest)
+    monkeypatch.setattr(fetching, "_download_wheel", lambda _: downloads.append(path) or path)
+    monkeypatch.setenv("KANBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("KANBENCH_DATA", raising=False)
+    return path, downloads
+
+
+def test_the_cache_is_filled_once_and_mended_when_damaged(wheel):
+    fetching.benchmark_file("a.csv")
+    fetching.benchmark_file("a.csv").write_text("changed")
+    assert len(wheel[1]) == 1
+    assert fetching.benchmark_file("a.csv").read_text() == "x,y\n1,2\n"
+
+
+def test_a_changed_wheel_or_file_is_refused(wheel, tmp_path):
+    wheel[0].write_bytes(wheel[0].read_bytes() + b"\0")
+    with pytest.raises(InputError, match="published SHA-256"):
+        fetching.benchmark_file("a.csv")
+    (tmp_path / "a.csv").write_text("changed")
+    with pytest.raises(InputError, match="differs from the published file"):
+        fetching.benchmark_file("a.csv", str(tmp_path))

@@ -25,13 +25,20 @@ exact = njit(cache=True, nogil=True, error_model="numpy")
 
 @exact
 def _outward(low: float, high: float) -> Interval:
-    return low - _SLACK * abs(low), high + _SLACK * abs(high)
+    return low * (1 - _SLACK * np.sign(low)), high * (1 + _SLACK * np.sign(high))
 
 
 @exact
 def _times(a: Interval, b: Interval) -> Interval:
-    p, q, r, s = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
-    return _outward(min(p, q, r, s), max(p, q, r, s))
+    """Zero times the infinite slope of a jump is zero."""
+    low, high = math.inf, -math.inf
+    for x in a:
+        for y in b:
+            product = 0.0 if x == 0 or y == 0 else x * y
+            if math.isnan(product):
+                return -math.inf, math.inf
+            low, high = min(low, product), max(high, product)
+    return _outward(low, high)
 
 
 @exact
@@ -76,17 +83,6 @@ def _shape_bounds(code: int, low: float, high: float, exponent: float) -> tuple[
 
 
 @exact
-def _infinite_times(a: Interval, b: Interval) -> Interval:
-    """A product of slopes, in which zero times a jump's infinite slope is zero."""
-    low, high = math.inf, -math.inf
-    for x in a:
-        for y in b:
-            product = 0.0 if x == 0 or y == 0 else x * y
-            low, high = min(low, product), max(high, product)
-    return low * (1 - _SLACK * np.sign(low)), high * (1 + _SLACK * np.sign(high))
-
-
-@exact
 def bounds(
     node_ends: Ints, term_ends: Ints, factors: Ints, theta: Floats, box: Floats, along: int
 ) -> tuple[int, Floats]:
@@ -113,15 +109,12 @@ def bounds(
                     if not is_defined(code, low, high, theta[at + 2]):
                         return f, result
                     value, slope = _shape_bounds(code, low, high, theta[at + 2])
-                    inner = _infinite_times(scale, (result[source, 2], result[source, 3]))
-                    slope = _infinite_times(slope, inner)
-                left, right = _infinite_times(product_slope, value), _infinite_times(product, slope)
-                product_slope = (left[0] + right[0], left[1] + right[1])
+                    slope = _times(slope, _times(scale, (result[source, 2], result[source, 3])))
+                product_slope = _plus(_times(product_slope, value), _times(product, slope))
                 product = _times(product, value)
                 if not abs(value[0]) + abs(value[1]) + abs(product[0]) + abs(product[1]) < _LARGEST:
                     return f, result
-            total = _plus(total, product)
-            total_slope = (total_slope[0] + product_slope[0], total_slope[1] + product_slope[1])
+            total, total_slope = _plus(total, product), _plus(total_slope, product_slope)
         row = result[n_inputs + node]
         row[0], row[1], row[2], row[3] = total[0], total[1], total_slope[0], total_slope[1]
     return PROVED, result
@@ -146,3 +139,13 @@ def first_not_monotone(
             if failed != PROVED or not (result[output, 2] >= 0 if monotone[j] > 0 else result[output, 3] <= 0):
                 return j
     return PROVED
+
+
+@exact
+def are_defined(codes: Ints, constants: Floats, low: float, high: float) -> Ints:
+    """For each row (scale, shift, exponent), whether that shape is defined from low to high."""
+    result = np.empty(len(codes), np.bool_)
+    for d in range(len(codes)):
+        z = _times((constants[d, 0], constants[d, 0]), _plus((low, high), (-constants[d, 1], -constants[d, 1])))
+        result[d] = is_defined(codes[d], z[0], z[1], constants[d, 2])
+    return result

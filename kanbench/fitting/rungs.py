@@ -1,0 +1,119 @@
+"""From one output's archive to its few finished equations, and from all outputs' to the ladder."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.fitting.problem import Problem
+from kanbench.fitting.scoring import Scored
+from kanbench.fitting.search import Search, T
+from kanbench.fitting.solver import Fit, evaluate, minimise
+from kanbench.fitting.tidy import fold, round_constants, significant
+from kanbench.network.certificate import certify
+from kanbench.network.graph import Floats, Network, Node, Shape, Term
+from kanbench.network.ladder import Ladder, Rung
+from kanbench.network.size import output_sizes
+from kanbench.network.surgery import join, topped, with_node
+
+_RUNGS = 8
+_MAX_LENIENCY = 0.02  # a standard error from a few wild rows must not excuse a much worse equation
+
+
+class Step(NamedTuple):
+    """One output's equation on one rung."""
+
+    network: Network
+    size: int
+    validation_error: float
+    is_default: bool
+
+
+def descend(search: Search) -> None:
+    """Cut the best equation down step by step, which fills the archive with shorter ones."""
+    if search.best.score < math.inf:
+        search.now, search.survey = search.shop.record(Fit(search.best.network, search.best.deviance))
+    while search.now.size > 8 and not search.problem.meter.overdue and search.cut(search.now.size / 10):
+        pass
+
+
+def _row_errors(problem: Problem, network: Network) -> Floats:
+    with np.errstate(all="ignore"):
+        errors = problem.weights * problem.loss.deviance(problem.y, problem.loss.mean(network.predict(problem.X)[:, 0]))
+    return np.where(np.isfinite(errors), errors, 1e200)
+
+
+def choose(archive: list[Scored], fitted: Problem, validation: Problem) -> tuple[list[tuple[Network, float]], int]:
+    """The equations worth finishing, shortest first, with their validation errors; and the default's index.
+
+    An equation's merit blends its validation error with its score on the fitted rows, which steadies the
+    choice when the validation rows are few. The default is the shortest within one standard error of the best.
+    """
+    front: list[Scored] = []
+    for scored in sorted(archive, key=lambda scored: scored.size):
+        if not front or scored.score < front[-1].score or scored.deviance < 0.98 * front[-1].deviance:
+            front.append(scored)
+    errors = np.array([_row_errors(validation, scored.network) for scored in front])
+    totals = errors.sum(axis=1) + 1e3 * fitted.floor
+    trust = T("TRUST", 0.5) * validation.n_rows / (validation.n_rows + 50)
+    merits = trust * np.log(totals) + (1 - trust) * np.array([s.score for s in front]) / fitted.n_rows
+    best = int(merits.argmin())
+    doubt = (errors - errors[best]).std(axis=1) * math.sqrt(validation.n_rows) / totals[best]
+    default = int(np.flatnonzero(merits - merits[best] <= trust * np.minimum(doubt, 2 * _MAX_LENIENCY))[0])
+    sizes = np.array([scored.size for scored in front])
+    caps = np.geomspace(max(min(6, sizes[best]), 1), sizes[best], _RUNGS) + 1e-9
+    picked = sorted({default} | {int(merits[sizes <= cap].argmin()) for cap in caps})
+    null = validation.null_deviance if validation.null_deviance > validation.floor else math.inf
+    return [(front[i].network, float(errors[i].sum() / null)) for i in picked], picked.index(default)
+
+
+def _balanced(problem: Problem, network: Network) -> Network:
+    """Under a log link, move the bias so that the predicted total is the actual one to 0.1%."""
+    predicted = problem.weights @ np.exp(network.predict(problem.X)[:, 0])
+    gap, (bias, terms) = math.log(problem.weights @ problem.y / predicted), network.nodes[-1]
+    return network if abs(gap) < 1e-3 else with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
+
+
+def finish(problem: Problem, network: Network, iterations: int) -> Network:
+    """Refit on all rows, tidy and round; then write in the link, so that the network is the whole equation."""
+    fit = minimise(problem, network, iterations)
+    folded = fold(fit.network)
+    if problem.admits(folded):
+        fit = Fit(folded, evaluate(problem, folded.program, folded.program.theta)[0])
+    network = round_constants(problem, fit).network
+    if not problem.loss.log_link:
+        return network
+    if not network.nodes[-1].terms:
+        return with_node(network, 0, Node(significant(problem.mean, 4)))
+    return with_link(_balanced(problem, network))
+
+
+def with_link(network: Network) -> Network:
+    return topped(network, Node(0.0, (Term(1.0, (Shape(network.outputs[0], "exp"),)),)))
+
+
+def finish_steps(problem: Problem, chosen: list[tuple[Network, float]], default: int) -> list[Step]:
+    steps: list[Step] = []
+    for index, (network, error) in enumerate(chosen):
+        finished = finish(problem, network, 12 if index == default else 4)
+        size = output_sizes(finished)[0]
+        if size <= (problem.settings.max_size or math.inf) and certify(finished, problem.box, problem.monotone):
+            steps.append(Step(finished, size, error, index <= default))
+    return steps
+
+
+def assemble(outputs: list[list[Step]], problem: Problem) -> Ladder:
+    """Rung by rung, each output climbs the same share of its own steps towards its default, then past it."""
+    defaults = [max(i for i, step in enumerate(steps) if step.is_default or i == 0) for steps in outputs]
+    top = max(defaults)
+    choices = [[round(rung * default / max(top, 1)) for default in defaults] for rung in range(top + 1)]
+    above = max(len(steps) - 1 - default for steps, default in zip(outputs, defaults, strict=True))
+    choices += [[min(d + rung, len(s) - 1) for s, d in zip(outputs, defaults, strict=True)] for rung in range(1, above + 1)]
+    rungs = []
+    for choice in choices:
+        steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
+        network = join([step.network for step in steps])
+        certificate = certify(network, problem.box, problem.monotone)
+        assert certificate is not None, "each output was certified alone"
+        rungs.append(Rung(network, certificate, tuple(s.size for s in steps), tuple(s.validation_error for s in steps)))
+    return Ladder(tuple(rungs), top)

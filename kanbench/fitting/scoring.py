@@ -1,0 +1,73 @@
+"""The score that the search lowers: leave-one-out error, a price on length, and a price on spikes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.fitting.constants import free_constants
+from kanbench.fitting.dictionary import NODES_PER_CONSTANT
+from kanbench.fitting.linearisation import Linearisation
+from kanbench.fitting.problem import Problem
+from kanbench.fitting.solver import Fit
+from kanbench.fitting.survey import price
+from kanbench.network import kernels
+from kanbench.network.graph import Floats, Network
+from kanbench.network.size import output_sizes
+
+_PROBES = 256
+
+
+class Scored(NamedTuple):
+    network: Network
+    deviance: float
+    score: float  # in units of twice the log-likelihood
+    size: int
+
+
+def _probes(problem: Problem, rng: np.random.Generator) -> Floats:
+    """Points between and just beyond the rows, then points all over the box; as inputs by points."""
+    X, (low, high) = problem.X, problem.box.T
+    extremes = np.concatenate([X.argmin(axis=0), X.argmax(axis=0)])[: _PROBES // 2]
+    anchors = X[np.concatenate([extremes, rng.integers(len(X), size=_PROBES - len(extremes))])]
+    others, spread = X[rng.permutation(len(X))[:200]], X.std(axis=0) + 1e-300
+    distances = ((others / spread) ** 2).sum(axis=1) - 2 * (anchors / spread) @ (others / spread).T
+    neighbours = others[np.argsort(distances, axis=1)[:, min(2, len(others) - 1)]]
+    near = np.clip(anchors + rng.uniform(-0.3, 0.7, anchors.shape) * (neighbours - anchors), low, high)
+    far = low + (high - low) * np.clip(rng.uniform(-0.15, 1.15, near.shape), 0, 1)
+    points = np.concatenate([near, far])
+    return np.ascontiguousarray(np.where(np.array(problem.levels) > 0, points.round(), points).T)
+
+
+class Judge:
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, self.price, self._probes = problem, price(problem), _probes(problem, rng)
+        if problem.loss.log_link:
+            top = problem.loss.link(problem.y.max())
+            self._sane = min(problem.loss.link(problem.y[problem.y > 0].min()), problem.loss.link(problem.mean) - 3), top
+        else:
+            self._sane = problem.y.min(), problem.y.max()
+
+    def length(self, network: Network) -> tuple[int, int, float]:
+        """The size, the number of constants, and what both add to the score."""
+        size, constants = output_sizes(network, folded=True)[0], len(free_constants(network).positions)
+        return size, constants, self.price * (constants + size / NODES_PER_CONSTANT)
+
+    def misfit(self, deviance: float) -> float:
+        return self.problem.n_rows * math.log(max(deviance, 0) + 1e3 * self.problem.floor)
+
+    def spikes(self, network: Network) -> float:
+        """A price for leaving the targets' range. A true law that does so earns it many times over."""
+        program, (low, high) = network.program, self._sane
+        predicted = kernels.forward(*program.structure, program.theta, self._probes)[0][-1]
+        self.problem.meter.charge(60 + 3 * len(program.factors))
+        beyond = np.maximum(low - predicted, predicted - high) / (high - low + 1e-300)
+        near, far = max(beyond[:_PROBES].max() - 0.2, 0), max(beyond[_PROBES:].max() - 1, 0)
+        return min(self.problem.n_rows, 5000) * self.problem.dispersion * (0.2 * math.log1p(near) + 0.02 * math.log1p(far))
+
+    def assess(self, fit: Fit) -> tuple[Scored, Linearisation]:
+        at = Linearisation(self.problem, fit)
+        size, _, length = self.length(fit.network)
+        held_out = fit.deviance + at.optimism if fit.deviance > 1e3 * self.problem.floor else 0.0
+        score = self.misfit(held_out) + length + self.spikes(fit.network)
+        return Scored(fit.network, fit.deviance, score if math.isfinite(score) else math.inf, size), at

@@ -1,0 +1,214 @@
+"""Local search over equations: add, swap and drop, with a refit of all constants after each edit."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from kanbench.fitting.additions import find_additions, propose_additions
+from kanbench.fitting.constants import free_constants
+from kanbench.fitting.dictionary import Source
+from kanbench.fitting.drops import Removal, combine, find_removals, propose_rewrites
+from kanbench.fitting.problem import Problem
+from kanbench.fitting.scoring import Judge, Scored
+from kanbench.fitting.simplify import simplify
+from kanbench.fitting.solver import Fit, evaluate, minimise
+from kanbench.fitting.survey import Proposal, Survey, input_sources
+from kanbench.fitting.swaps import propose_swaps
+from kanbench.network.graph import Network, Shape
+from kanbench.network.size import output_sizes
+
+import os
+def T(name, default):
+    return type(default)(os.environ.get(name, default))
+
+_PAIRS = T("PAIRS", 36)  # of site and source, priced in a round
+_BATCH = T("BATCH", 3)
+_SWAPS = T("SWAPS", 2)
+_WIDTH = T("WIDTH", 2)
+_TRIES = T("TRIES", 5)
+_ITS = T("ITS", 4)
+_POLISH = T("POLISH", 6)
+_STALLS = T("STALLS", 2)
+
+
+class Workshop:
+    """What the searches on one problem share, with the best equation that any has seen at each size."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator, inputs: dict[int, Source] | None = None) -> None:
+        self.problem, self.rng = problem, rng
+        self.judge, self.inputs = Judge(problem, rng), inputs or input_sources(problem)
+        self.max_size = problem.settings.max_size or math.inf
+        self.archive: dict[int, Scored] = {}
+
+    def prepare(self, draft: Network) -> Network | None:
+        """The simplified network, if the library, the product limit and the certificate admit it."""
+        settings = self.problem.settings
+        try:
+            network = simplify(draft)
+        except (OverflowError, ZeroDivisionError):
+            return None
+        self.problem.meter.charge(100 + 12 * len(network.program.factors))
+        if settings.library is not None and not all(
+            settings.allows(f.function, f.exponent) or (f.is_linear and f.source >= network.n_inputs)
+            for f in network.factors()
+            if isinstance(f, Shape)
+        ):
+            return None
+        widest = max((len(term.factors) for node in network.nodes for term in node.terms), default=0)
+        return network if widest <= settings.max_factors and self.problem.admits(network) else None
+
+    def record(self, fit: Fit) -> tuple[Scored, Survey]:
+        scored, at = self.judge.assess(fit)
+        if scored.size not in self.archive or scored.score < self.archive[scored.size].score:
+            self.archive[scored.size] = scored
+        return scored, Survey(at, self.inputs, self.rng)
+
+
+class Search:
+    def __init__(self, shop: Workshop, start: Fit) -> None:
+        self.shop, self.problem = shop, shop.problem
+        self.now, self.survey = shop.record(start)
+        self.failures: Counter[Hashable] = Counter()
+        self.stalls = self.vain_kicks = 0
+        self.best = self.now._replace(score=math.inf) if self.now.size > shop.max_size else self.now
+
+    def _move_to(self, scored: Scored, survey: Survey) -> None:
+        self.now, self.survey = scored, survey
+        if scored.score < self.best.score and scored.size <= self.shop.max_size:
+            if scored.score < self.best.score - self.shop.judge.price:
+                self.vain_kicks = 0
+            self.best = scored
+
+    def _try(self, drafts: Iterable[Network], slack: float = 0.0) -> tuple[float, Fit] | None:
+        """Refit briefly from the best of some starts. Returns the guessed change of score."""
+        problem, judge, program_of = self.problem, self.shop.judge, lambda network: network.program
+        networks = [network for draft in drafts if (network := self.shop.prepare(draft))]
+        if not networks:
+            return None
+        if len(networks) > 1:
+            networks.sort(key=lambda n: evaluate(problem, program_of(n), n.program.theta)[0])
+        size, constants, length = judge.length(networks[0])
+        if size > max(self.shop.max_size + slack, self.now.size):
+            return None
+        _, present, present_length = judge.length(self.now.network)
+        dearer = length - present_length + 2 * problem.dispersion * (constants - present)
+        goal = (self.now.deviance + 1e3 * problem.floor) * math.exp(min(-dearer / problem.n_rows, 50))
+        fit = minimise(problem, networks[0], _ITS, goal=goal)
+        if not math.isfinite(fit.deviance):
+            return None
+        return judge.misfit(fit.deviance) - judge.misfit(self.now.deviance) + dearer, fit
+
+    def _accept(self, fit: Fit, iterations: int) -> bool:
+        fit = minimise(self.problem, fit.network, iterations, 2e-3) if iterations else fit
+        scored, survey = self.shop.record(fit)
+        if scored.score >= self.now.score - 1e-3:
+            return False
+        self._move_to(scored, survey)
+        return True
+
+    def _ranked(self, proposals: list[Proposal]) -> list[Proposal]:
+        def worth(proposal: Proposal) -> float:
+            failures = self.failures[proposal.key]
+            return min(proposal.promise * 0.25**failures, proposal.promise) - 2 * failures * self.shop.judge.price
+
+        return sorted(proposals, key=worth, reverse=True)
+
+    def grow(self) -> bool:
+        """Try the most promising edits, and keep the best if it lowers the score."""
+        survey, room = self.survey, self.shop.max_size - self.now.size
+        additions = find_additions(survey, _PAIRS)
+        proposals = propose_additions(survey, additions, _BATCH if room > 30 else 1) if room > 1 else []
+        proposals += propose_swaps(survey, additions, _SWAPS)
+        tried: list[tuple[float, Fit, Hashable]] = []
+        for proposal in self._ranked(proposals)[: 4 * _TRIES]:
+            found = any(change < 0 for change, _, _ in tried)
+            if len(tried) >= (_WIDTH if found else _TRIES) or self.problem.meter.overdue:
+                break
+            if tried and (proposal.promise < -3 * survey.price or (found and proposal.promise < -0.7 * min(t[0] for t in tried))):
+                break
+            result = self._try([proposal.edit(survey.network)])
+            if result:
+                tried.append((*result, proposal.key))
+            if not result or result[0] >= 0:
+                self.failures[proposal.key] += 1
+        for change, fit, key in sorted(tried, key=lambda trial: trial[0])[:2]:
+            if change < 2 * survey.price and self._accept(fit, _POLISH):
+                return True
+            self.failures[key] += 1
+        return False
+
+    def _remove(self, removal: Removal) -> bool:
+        result = self._try(removal.starts(self.survey))
+        if result and result[0] < self.survey.price and self._accept(result[1], 0):
+            return True
+        self.failures[removal.key] += 1
+        return False
+
+    def trim(self) -> bool:
+        """Drop what does not pay for itself."""
+        removals = [r for r in find_removals(self.survey) if r.promise > 0 and not self.failures[r.key]]
+        if len(removals) > 1:
+            together = combine(self.survey, removals)
+            if len(together.drops) > 1 and not self.failures[together.key] and self._remove(together):
+                return True
+        if any(self._remove(removal) for removal in removals[:2]):
+            return True
+        for rewrite in [p for p in propose_rewrites(self.survey) if not self.failures[p.key]][:2]:
+            result = self._try([rewrite.edit(self.now.network)])
+            if result and result[0] < self.survey.price and self._accept(result[1], 2):
+                return True
+            self.failures[rewrite.key] += 1
+        return False
+
+    def cut(self, constants: float, shuffled: bool = False) -> bool:
+        """Drop about that many constants' worth of the least useful terms, whatever it does to the score."""
+        removals = [r for r in find_removals(self.survey) if not shuffled or r.drops[0].whole_term]
+        noise = self.shop.rng.lognormal(0, 2.0 * shuffled, len(removals))
+        order = np.argsort([-r.promise / r.drops[0].saving * n for r, n in zip(removals, noise, strict=True)])
+        removals = [removals[i] for i in order]
+        for removal in [combine(self.survey, removals, constants), *removals[:4]]:
+            starts = [n for draft in removal.starts(self.survey) if (n := self.shop.prepare(draft))]
+            starts.sort(key=lambda n: evaluate(self.problem, n.program, n.program.theta)[0])
+            if starts and output_sizes(starts[0], True)[0] < self.now.size:
+                fit = minimise(self.problem, starts[0], _POLISH, 5e-3)
+                if math.isfinite(fit.deviance):
+                    self._move_to(*self.shop.record(fit))
+                    return True
+        return False
+
+    def _kick(self) -> None:
+        """Leave a local optimum: back to the best equation, less a few terms drawn by chance."""
+        if self.best.score < self.now.score:
+            self.now, self.survey = self.shop.record(Fit(self.best.network, self.best.deviance))
+        self.vain_kicks += 1
+        constants = len(free_constants(self.now.network).positions)
+        self.cut(self.shop.rng.uniform(0.1, 0.3 + 0.1 * self.vain_kicks) * constants, shuffled=True)
+        self.failures.clear()
+        self.stalls = 0
+
+    @property
+    def is_exact(self) -> bool:
+        return self.best.score < math.inf and self.best.deviance < 1e3 * self.problem.floor
+
+    def run(self, work: float, patience: float = math.inf) -> None:
+        """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
+        meter = self.problem.meter
+        limit = meter.spent + work
+        while self.now.size > self.shop.max_size and self.cut(min(self.now.size - self.shop.max_size, self.now.size / 3) / 2):
+            pass
+        while meter.within(limit) and self.vain_kicks < patience:
+            grew = self.now.deviance > 1e3 * self.problem.floor and self.grow()
+            trimmed = self.trim()
+            if not grew and not trimmed and self.now.deviance <= 1e3 * self.problem.floor:
+                grew = self.grow()  # a swap may still shorten an exact equation
+            if not grew and not trimmed:
+                before = self.now.score
+                self._accept(Fit(self.now.network, self.now.deviance), 3 * _POLISH)
+                grew = self.now.score < before - 4 * self.survey.price
+            self.stalls = 0 if grew or trimmed else self.stalls + 1
+            if self.stalls >= _STALLS:
+                if self.is_exact and self.best.size < 40:
+                    return
+                self._kick()

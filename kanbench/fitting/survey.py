@@ -1,0 +1,99 @@
+"""What all kinds of edit share: the sources that they may read, and the price of an edit."""
+
+import math
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.fitting.dictionary import NODES_PER_CONSTANT, Source, categorical_source, numeric_source
+from kanbench.fitting.linearisation import Linearisation
+from kanbench.fitting.problem import Problem
+from kanbench.network import binning
+from kanbench.network.certificate import value_bounds
+from kanbench.network.graph import Factor, Floats, Network, Shape
+from kanbench.network.library import FUNCTIONS
+
+# An edit appends nodes and terms and renumbers nothing, so several can be applied before one `simplify`.
+Edit = Callable[[Network], Network]
+
+
+class Proposal(NamedTuple):
+    promise: float  # the fall in score that the linearisation predicts
+    key: Hashable  # names the edit across rounds, so that a failure is remembered
+    edit: Edit
+
+
+def price(problem: Problem) -> float:
+    """The score that each constant must earn, beyond what leaving rows out already charges."""
+    return 0.25 * math.log(max(problem.n_rows, 50)) * problem.settings.parsimony * problem.dispersion
+
+
+def input_sources(problem: Problem) -> dict[int, Source]:
+    sources = {}
+    for j in problem.varying:
+        column = problem.whole.inputs[j]
+        if problem.levels[j]:
+            sources[j] = categorical_source(j, column, problem.levels[j])
+        elif source := numeric_source(j, column, tuple(problem.box[j].tolist()), problem.settings.library):
+            sources[j] = source
+    return sources
+
+
+def factor_cost(factor: Factor) -> float:
+    if not isinstance(factor, Shape):
+        return 1.0
+    function = FUNCTIONS[factor.function]
+    scaled, shifted = function.fits_scale and abs(factor.scale) != 1, function.fits_shift and factor.shift != 0
+    size = 1 + (not factor.is_linear) * function.size + 2 * scaled + 2 * shifted
+    return scaled + shifted + (factor.exponent % 0.5 != 0) + size / NODES_PER_CONSTANT
+
+
+def signature(factors: tuple[Factor, ...], n_inputs: int) -> Hashable:
+    return tuple([(min(f.source, n_inputs), f.function if isinstance(f, Shape) else "") for f in factors])
+
+
+class Survey:
+    """One round's view of a fitted network."""
+
+    def __init__(self, at: Linearisation, inputs: dict[int, Source], rng: np.random.Generator) -> None:
+        self.at, self.inputs, self.rng = at, inputs, rng
+        self.problem, self.network, self.price = at.problem, at.network, price(at.problem)
+        self._sources: dict[int, Source | None] = dict(inputs)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        bounds = value_bounds(self.network, self.problem.box)
+        assert bounds is not None, "the search holds only certified networks"
+        return bounds
+
+    def source(self, index: int) -> Source | None:
+        if index not in self._sources:
+            self.problem.meter.charge(900 + 0.03 * self.problem.n_rows)
+            bounds, library = tuple(self.bounds[index].tolist()), self.problem.settings.library
+            self._sources[index] = numeric_source(index, self.at.value(index), bounds, library, 16)
+        return self._sources[index]
+
+    def promise(self, gain: Floats | float, cost: Floats | float) -> Floats:
+        """The fall in score when the deviance falls by `gain` and the equation grows by `cost` constants."""
+        share = np.minimum(gain / (self.at.deviance + self.problem.floor), 0.999)
+        return -self.problem.n_rows * np.log1p(-share) - (self.price + 1.5 * self.problem.dispersion) * cost
+
+    def moments(
+        self, site: Floats, source: Source, firmness: float, released: list[int] | None = None
+    ) -> tuple[Floats, Floats]:
+        """G and p such that adding site * d(u) changes the deviance by d'Gd - 2p'd, for d at the knots.
+
+        The present constants, but for the `released` ones, readjust. `firmness` is the share of d that they
+        are not trusted to cancel.
+        """
+        at = self.at
+        gram, overlap, pull = binning.hat_moments(
+            at.basis, at.leftover, site, source.bins, source.along, len(source.knots)
+        )
+        self.problem.meter.charge(120 + len(site) * (0.008 + 0.0004 * overlap.shape[1]))
+        if released:
+            directions = np.linalg.qr(at.root[:, released])[0]
+            overlap -= overlap @ directions @ directions.T
+        return (1 + firmness) * gram - overlap @ overlap.T, pull

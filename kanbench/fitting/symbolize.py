@@ -1,0 +1,64 @@
+"""Turn each edge of a spline network into the library function that matches it best."""
+
+import numpy as np
+
+from kanbench.errors import InputError
+from kanbench.fitting.dictionary import numeric_source
+from kanbench.fitting.matching import best_matches
+from kanbench.fitting.search import Workshop
+from kanbench.fitting.solver import Fit
+from kanbench.network import binning, kernels
+from kanbench.network.certificate import value_bounds
+from kanbench.network.graph import Floats, Network, Node, Table, Term
+
+
+def symbolize(shop: Workshop, fit: Fit) -> Network:
+    """Nodes are converted in order, each to mimic its old values from its sources' new ones. A row counts by
+    how much the output depends on the node there."""
+    problem, network, rows = shop.problem, fit.network, shop.problem.whole
+    program, n_inputs = network.program, network.n_inputs
+    if (np.diff(program.term_ends) > 1).any():
+        raise InputError("A starting network must have one function on each edge, and no product nodes")
+    trace = kernels.forward(*program.structure, program.theta, rows.inputs)
+    root = problem.loss.working(rows.y, trace[0][-1], rows.root_weights)[0]
+    held = np.full(len(program.theta), -1)
+    by_node = kernels.backward(*program.structure, program.theta, rows.inputs, trace, root, held)[1]
+    factor_values, no_basis = iter(trace[1]), np.empty((problem.n_rows, 0))
+    sources, ways = dict(shop.inputs), problem.monotone.tolist()
+    nodes: list[Node] = []
+    for node, site in zip(network.nodes, by_node, strict=True):
+        curves: dict[int, Floats] = {}
+        bias, terms = node.bias, []
+        for term, values in zip(node.terms, factor_values, strict=False):
+            if isinstance(table := term.factors[0], Table):
+                base = table.values[np.bincount(rows.inputs[table.source].astype(int)).argmax()]
+                bias += term.weight * base
+                terms.append(Term(1.0, (Table(table.source, tuple(term.weight * (v - base) for v in table.values)),)))
+            else:
+                curves[table.source] = curves.get(table.source, 0) + term.weight * values
+        for index, curve in curves.items():
+            bias += float(curve.mean())
+            if not (source := sources.get(index)):
+                continue
+            problem.meter.charge(1200)
+            target = site * (curve - curve.mean())
+            gram, _, pull = binning.hat_moments(no_basis, target, site, source.bins, source.along, len(source.knots))
+            matches = best_matches(source, gram, pull, np.zeros(len(pull)), with_offset=True)
+            if ways[index]:
+                span = np.linspace(*source.bounds, 64)
+                matches = [m for m in matches if (ways[index] * m.weight * np.diff(m.shape(span))).min() >= 0]
+            # The refit recovers much of a small misfit, so it counts against a noise that includes it.
+            noise = problem.noise(fit.deviance + target @ target + min([m.change for m in matches], default=0))
+            best = min(matches, key=lambda m: m.change / abs(noise) + 2 * shop.judge.price * m.cost, default=None)
+            if best:
+                shape = best.shape._replace(shift=source.centre) if best.shape.is_linear else best.shape
+                bias += best.offset + best.weight * (shape.shift - best.shape.shift)
+                terms.append(Term(best.weight, (shape,)))
+        nodes.append(Node(bias, tuple(terms)))
+        ways.append(int(any(ways[term.factors[0].source] for term in terms)))
+        so_far = Network(n_inputs, tuple(nodes), (n_inputs + len(nodes) - 1,))
+        if len(nodes) < len(network.nodes) and (bounds := value_bounds(so_far, problem.box)) is not None:
+            u, library = so_far.predict(problem.X)[:, 0], problem.settings.library
+            if source := numeric_source(so_far.outputs[0], u, tuple(bounds[-1].tolist()), library):
+                sources[source.index] = source
+    return so_far

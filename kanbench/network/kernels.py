@@ -32,7 +32,7 @@ def shape(code: int, z: float, exponent: float) -> tuple[float, float]:
     """A library function's value and slope."""
     if code == POWER:
         if exponent == math.floor(exponent):
-            lower = z ** (int(exponent) - 1)
+            lower = (z if exponent >= 1 else 1 / z) ** abs(int(exponent) - 1)
             return lower * z, exponent * lower
         value = math.sqrt(z) if exponent == 0.5 else z**exponent
         return value, exponent * value / z if z != 0 else exponent * z ** (exponent - 1)

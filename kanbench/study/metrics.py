@@ -1,0 +1,62 @@
+"""Errors of predictions, in the outputs' own units."""
+
+import numpy as np
+
+from kanbench.network.graph import Floats
+
+METRICS = ("mae", "mape", "mse", "rmse", "rmspe", "r2", "deviance", "d2")
+
+
+def _mean(values: Floats, weights: Floats) -> float:
+    total = weights.sum()
+    return float(values @ weights / total) if total > 0 else np.nan
+
+
+def _share_explained(error: float, error_of_mean: float) -> float:
+    """scikit-learn's convention for a constant target: 1 if it is met exactly, else 0."""
+    if error_of_mean > 0 or not np.isfinite(error):
+        return 1 - error / error_of_mean if error_of_mean > 0 else np.nan
+    return float(error == 0)
+
+
+def _unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
+    if loss == "squared_error":
+        return (actual - predicted) ** 2
+    from kanbench.fitting.losses import make_loss
+
+    return make_loss(loss, tweedie_power).deviance(actual, predicted)
+
+
+def score(
+    actual: Floats,
+    predicted: Floats,
+    weights: Floats | None = None,
+    loss: str = "squared_error",
+    tweedie_power: float = 1.5,
+) -> dict[str, float]:
+    """Every metric for one output. A prediction that is not finite makes them NaN or infinite.
+
+    MAPE and RMSPE are percentages over the rows whose actual value is not zero. `d2` is the share of the
+    deviance explained, which is R² for the squared error.
+    """
+    weights = np.ones(len(actual)) if weights is None else weights
+    with np.errstate(all="ignore"):
+        errors = predicted - actual
+        nonzero = actual != 0
+        relative = errors[nonzero] / actual[nonzero]
+        centre = actual[0] if np.ptp(actual) == 0 else _mean(actual, weights)
+        mse = _mean(errors**2, weights)
+        deviance, deviance_of_mean = (
+            _mean(_unit_deviances(actual, guess, loss, tweedie_power), weights)
+            for guess in (predicted, np.full(len(actual), centre))
+        )
+        return {
+            "mae": _mean(np.abs(errors), weights),
+            "mape": 100 * _mean(np.abs(relative), weights[nonzero]),
+            "mse": mse,
+            "rmse": mse**0.5,
+            "rmspe": 100 * _mean(relative**2, weights[nonzero]) ** 0.5,
+            "r2": _share_explained(mse, _mean((actual - centre) ** 2, weights)),
+            "deviance": deviance,
+            "d2": _share_explained(deviance, deviance_of_mean),
+        }

@@ -1,0 +1,110 @@
+"""One model on one split. Whatever is learned, outlier fences included, is learned from the training rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kanbench.errors import InputError
+from kanbench.network.graph import Floats
+from kanbench.study.metrics import score
+from kanbench.study.splits import validation_mask
+from kanbench.tables.outliers import OutlierRule
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of a table. With an exposure, `y` holds rates and the exposure is in `weights`."""
+
+    X: pd.DataFrame
+    y: pd.DataFrame
+    weights: Floats | None
+    keys: NDArray  # rows with the same key stay on one side of every split
+    scheme: str  # under `time` the latest keys validate, and otherwise random ones
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: NDArray) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.X.iloc[rows], self.y.iloc[rows], weights, self.keys[rows], self.scheme)
+
+    def with_inputs(self, inputs: tuple[str, ...]) -> "Sample":
+        return replace(self, X=self.X[list(inputs)])
+
+    def columns(self, names: tuple[str, ...]) -> pd.DataFrame:
+        both = pd.concat([self.X, self.y], axis=1)
+        return both[[name for name in names if name in both]]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What is the same for every model on a dataset."""
+
+    seed: int
+    validation_fraction: float = 0.2
+    loss: str = "squared_error"
+    tweedie_power: float = 1.5
+    exposure: str | None = None
+    outlier_columns: tuple[str, ...] = ()
+    outlier_factor: float = 1.5
+    drop_test_outliers: bool = False
+
+    def without_outliers(self, train: Sample, test: Sample) -> tuple[Sample, Sample]:
+        if not self.outlier_columns:
+            return train, test
+        rule = OutlierRule.fit(train.columns(self.outlier_columns), self.outlier_factor)
+
+        def inside(sample: Sample) -> Sample:
+            kept = sample.take(rule.keep(sample.columns(self.outlier_columns)))
+            if not len(kept):
+                raise InputError("Outlier removal leaves no rows. Name fewer columns for it.")
+            return kept
+
+        return inside(train), inside(test) if self.drop_test_outliers else test
+
+    def hold_out(self, train: Sample) -> tuple[Sample, Sample]:
+        """The training rows that a trial fits, and those that score it."""
+        held = validation_mask(train.scheme, train.keys, self.validation_fraction, self.seed)
+        return train.take(~held), train.take(held)
+
+    def fit(self, estimator: Any, train: Sample) -> Any:
+        fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
+        mask = validation_mask(train.scheme, train.keys, fraction, self.seed)
+        weights = {} if train.weights is None else {"sample_weight": train.weights}
+        return estimator.fit(train.X, train.y, validation_mask=mask, **weights)
+
+    def scores(self, sample: Sample, predictions: dict[str, Floats]) -> pd.DataFrame:
+        """A row for each stage and output."""
+        actual = sample.y.to_numpy(dtype=np.float64)
+        table = pd.DataFrame(
+            {"stage": stage, "output": output}
+            | score(actual[:, j], predicted[:, j], sample.weights, self.loss, self.tweedie_power)
+            for stage, predicted in predictions.items()
+            for j, output in enumerate(sample.y.columns)
+        )
+        if self.exposure is not None and sample.weights is not None:
+            table["deviance"] *= sample.weights.mean()  # the deviance of the counts, for each row
+        return table.assign(rows=len(sample))
+
+
+def stage_predictions(estimator: Any, X: pd.DataFrame) -> dict[str, Floats]:
+    """Rows by outputs for each stage. The last stage is what the model itself predicts."""
+    if not hasattr(estimator, "model_"):
+        stages = {"final": estimator.predict(X)}
+    elif estimator.model_.ladder is None:
+        stages = {"spline": estimator.predict_spline(X)}
+    else:
+        stages = {"spline": estimator.predict_spline(X), "symbolic": estimator.predict(X)}
+    return {
+        stage: np.asarray(values, dtype=np.float64).reshape(len(X), -1) for stage, values in stages.items()
+    }
+
+
+def objective(stage_scores: dict[str, float], spline_weight: float, symbolic_weight: float) -> float:
+    """The paper's equation 8 for a model with both stages, and the only score for any other."""
+    if len(stage_scores) == 1:
+        return next(iter(stage_scores.values()))
+    return spline_weight * stage_scores["spline"] + symbolic_weight * stage_scores["symbolic"]

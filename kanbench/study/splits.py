@@ -1,0 +1,56 @@
+"""Which rows train and which test. Rows that share a key (a date, a group) are never parted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
+
+from kanbench.errors import InputError
+
+Rows = NDArray[np.intp]
+
+SCHEMES = ("random", "time", "group", "repeated")
+_KEY_NAMES = {"time": "different dates", "group": "groups"}
+
+
+def _require(count: int, needed: int, scheme: str, purpose: str) -> None:
+    if count < needed:
+        keys = _KEY_NAMES.get(scheme, "rows")
+        raise InputError(f"{purpose} needs at least {needed} {keys}, and there are {count}.")
+
+
+def folds(
+    scheme: str, keys: NDArray, count: int, seed: int, test_size: float = 0.3
+) -> Iterator[tuple[Rows, Rows]]:
+    """The training and test rows of each fold. `keys` holds each row's date, group or own number.
+
+    The time scheme slides a window of a fixed number of dates, and tests on the dates just after it. The
+    window is `count - 1` test periods long, which gives the proportions of the other schemes.
+    """
+    distinct, codes = np.unique(keys, return_inverse=True)
+    purpose = f"The {scheme} scheme with {count} folds"
+    if scheme == "time":
+        _require(len(distinct), 2 * count - 1, scheme, purpose)
+        period = len(distinct) // (2 * count - 1)
+        splitter = TimeSeriesSplit(count, test_size=period, max_train_size=len(distinct) - count * period)
+    elif scheme == "repeated":
+        splitter = ShuffleSplit(count, test_size=test_size, random_state=seed)
+    else:
+        _require(len(distinct), count, scheme, purpose)
+        splitter = KFold(count, shuffle=True, random_state=seed)
+    for train, test in splitter.split(distinct):
+        yield np.flatnonzero(np.isin(codes, train)), np.flatnonzero(np.isin(codes, test))
+
+
+def validation_mask(scheme: str, keys: NDArray, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """The training rows to validate on, by the fold's own scheme: the latest dates, or random keys."""
+    distinct, codes = np.unique(keys, return_inverse=True)
+    _require(len(distinct), 2, scheme, "Setting validation rows aside")
+    held = min(max(1, round(fraction * len(distinct))), len(distinct) - 1)
+    rank = (
+        np.arange(len(distinct))
+        if scheme == "time"
+        else np.random.default_rng(seed).permutation(len(distinct))
+    )
+    return rank[codes] >= len(distinct) - held

@@ -1,0 +1,35 @@
+defaults:
+  - dataset_defaults   # every key of a dataset, from kanbench.tables.spec
+  - dataset: heat
+  - model: kan
+  - optional search: ${model}
+  - tune: tpe
+  - shap: kernel
+  - tracking: mlflow
+  - compare: none
+  - _self_
+  - experiment: null
+  - override hydra/help: kanbench
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: null        # of the folder under outputs/; the dataset's by default
+kind: study       # study or fit: which report is drawn
+datasets: []      # several cases; dataset=NAME on the command line overrules it
+baselines: []     # more models, run on the same rows
+baseline: {}      # their settings, as in +baseline.fnn.epochs=50
+seed: 42          # of the splits, the search and the models
+effort: 1.0       # multiplies the work that the equation search spends on the final fit
+device: cpu       # or cuda, for the torch models
+out: null         # outputs/<name>/<time>/ by default
+workers: null     # processes; one for each core by default
+cluster: null     # the address of a Dask scheduler, such as tcp://127.0.0.1:8786
+
+# The runner owns the output folder, so Hydra writes nothing beside it.
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: outputs/multirun
+    subdir: .

@@ -1,0 +1,14 @@
+# @package _global_
+# The paper's eleven cases: our tuned KAN, and pykan and the FNN at their published settings.
+name: paper
+datasets: [chf, fp, lwr, heat, microreactor, pc, pc_a, pc_b, pc_c, ns, nxs]
+baselines: [pykan, fnn]
+baseline:
+  pykan:
+    effort: 1.0   # of converting its splines
+effort: 10.0
+tune:
+  trials: 25
+shap:
+  models: ["${model.name}", fnn]
+  max_evaluations: null

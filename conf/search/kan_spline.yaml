@@ -1,0 +1,5 @@
+hidden_layers: {choice: [[], [1], [2], [3], [4], [2, 2]]}
+grid: {integer: [3, 10]}
+k: {choice: [2, 3]}
+smoothness: {log_uniform: [0.1, 10.0]}
+sparsity: {log_uniform: [0.1, 10.0]}

@@ -1,0 +1,84 @@
+"""The Hydra application, through which configured runs, `fit` and `compare` all reach the runner."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from kanbench.errors import InputError
+from kanbench.pipeline.overrides import OWN_DATASET, escape, literal
+from kanbench.pipeline.status import guarded
+from kanbench.tables.resources import resource
+from kanbench.tables.spec import DatasetSpec
+
+
+def _read_dataset_file(path: Path) -> DictConfig:
+    try:
+        values = OmegaConf.load(path)
+    except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"{path} cannot be read as a dataset's settings: {error}") from error
+    if not isinstance(values, DictConfig):
+        raise InputError(f"{path} must hold the settings of one dataset, as `key: value` lines.")
+    values.setdefault("name", escape(path.stem))
+    return values
+
+
+def own_dataset(values: Any) -> str:
+    """The override that selects these settings as the dataset."""
+    ConfigStore.instance().store(OWN_DATASET, values, group="dataset")
+    return f"dataset={OWN_DATASET}"
+
+
+def _with_paths(word: str) -> str:
+    """`dataset=FILE.yaml` and `out=DIR` take any path as it is typed."""
+    key, _, value = word.partition("=")
+    if key == "dataset" and value.lower().endswith((".yaml", ".yml")):
+        return own_dataset(_read_dataset_file(Path(value).expanduser()))
+    if key == "out" and value not in ("", "null") and value[0] not in "'\"" and "${" not in value:
+        return literal(key, value)
+    return word
+
+
+def _run_job(config: DictConfig, command: str) -> int:
+    from kanbench.pipeline.config import make_plan
+    from kanbench.pipeline.runner import run
+
+    job = HydraConfig.get()
+    plan = make_plan(config, list(job.overrides.task), command)
+    if job.mode == RunMode.MULTIRUN:
+        print(f"Job {job.job.num}: {job.job.override_dirname}", file=sys.stderr)
+        if plan.settings.out is not None:
+            out = str(Path(plan.settings.out, str(job.job.num)))
+            plan = replace(plan, settings=plan.settings.model_copy(update={"out": out}))
+    return run(plan)
+
+
+def launch(words: Sequence[str], typed: Sequence[str]) -> int:
+    """Run Hydra on `words`. `typed` is the command line as the user gave it, for the record."""
+    # A dataset's file holds only what it changes. With the rest beneath it, any key can be overridden.
+    ConfigStore.instance().store("dataset_defaults", DatasetSpec().to_dict(), package="dataset")
+    statuses = [0]
+
+    @hydra.main(str(resource("conf")), "config", version_base="1.3")
+    def job(config: DictConfig) -> None:
+        statuses.append(guarded(lambda: _run_job(config, shlex.join(["kanbench", *typed]))))
+
+    # Hydra reads sys.argv, and exits by itself after a mistyped override
+    original, sys.argv = sys.argv, ["kanbench", *map(_with_paths, words)]
+    try:
+        job()
+    except SystemExit as stop:
+        statuses.append(stop.code if isinstance(stop.code, int) else 1)
+    finally:
+        sys.argv = original
+    return max(statuses)

@@ -1,0 +1,84 @@
+"""The options of the commands. File and column names are options here, so that Hydra never parses them."""
+
+from argparse import ArgumentParser
+
+from kanbench.equations.export import FORMATS
+
+_DESCRIPTIONS = {
+    "fit": "Fit an equation to a table, test it on held-out rows beside two baselines, and write a report.",
+    "compare": "Cross-validate the equation against other models: at random, through time and by group.",
+    "predict": "Apply a saved equation to a table. The result is CSV, with the rows in the same order.",
+    "ladder": "List a fit's equations, from the shortest to the most accurate, and show or keep one of them.",
+    "export": "Write a saved equation as code, LaTeX or a workbook with live formulas.",
+    "ui": "Serve MLflow's page for the runs made from this folder, on 127.0.0.1.",
+}
+COMMANDS = tuple(_DESCRIPTIONS)
+
+_TABLE = "CSV, TSV (also compressed), whitespace-separated text, xlsx, xls or Parquet"
+
+
+def _add_study_options(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=_TABLE)
+    for name, meaning in (
+        ("target", "a column to predict"),
+        ("drop", "a column to leave out"),
+        ("categorical", "a column of numbers that are labels"),
+        ("increasing", "an input that must never lower the prediction"),
+        ("decreasing", "an input that must never raise it"),
+        ("group", "a column that names groups of rows, such as sites, to keep apart in testing"),
+    ):
+        parser.add_argument(
+            f"--{name}", action="append", default=[], metavar="COL", help=f"{meaning} (repeatable)"
+        )
+    parser.add_argument("--time", metavar="COL", help="a column of dates, to test on later rows")
+    parser.add_argument("--weight", metavar="COL", help="a column of row weights")
+    parser.add_argument(
+        "--exposure", metavar="COL", help="the equation gives the target per unit of this column"
+    )
+    parser.add_argument(
+        "--loss",
+        choices=("squared_error", "poisson", "gamma", "tweedie"),
+        help="by default squared_error, or poisson with --exposure",
+    )
+    parser.add_argument("--max-size", type=int, metavar="N", help="the largest equation, in nodes an output")
+    parser.add_argument(
+        "--intervals", action="store_true", help="set a fifth of the training rows aside for them"
+    )
+    parser.add_argument("--sheet", help="of a workbook: its name, or its number from 1")
+    parser.add_argument("--out", metavar="DIR", help="by default outputs/<name>/<time>/")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="such as effort=5 or tune.trials=20"
+    )
+
+
+def _add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL.json")
+    parser.add_argument("--rung", type=int, metavar="N", help="another equation of those that `ladder` lists")
+
+
+def parser_for(command: str) -> ArgumentParser:
+    parser = ArgumentParser(f"kanbench {command}", description=_DESCRIPTIONS[command], allow_abbrev=False)
+    if command in ("fit", "compare"):
+        _add_study_options(parser)
+    elif command == "ui":
+        parser.add_argument("--port", type=int, default=5000)
+        parser.add_argument("--uri", help="by default MLFLOW_TRACKING_URI, or else outputs/mlflow.db")
+    else:
+        _add_model_options(parser)
+    if command == "predict":
+        parser.add_argument("file", metavar="FILE", help=_TABLE)
+        parser.add_argument(
+            "--interval", type=float, metavar="SHARE", help="add limits that hold this share, as 0.9"
+        )
+        parser.add_argument("--sheet", help="of a workbook: its name, or its number from 1")
+        parser.add_argument("--out", metavar="FILE", help="by default standard output")
+        parser.add_argument(
+            "overrides", nargs="*", metavar="dataset.read.KEY=VALUE", help="how to read the file"
+        )
+    elif command == "ladder":
+        parser.add_argument("--out", metavar="FILE", help="save a model.json that uses the chosen rung")
+    elif command == "export":
+        parser.add_argument("--format", required=True, choices=FORMATS)
+        parser.add_argument("--gradient", action="store_true", help="add the partial derivatives")
+        parser.add_argument("--out", required=True, metavar="FILE")
+    return parser

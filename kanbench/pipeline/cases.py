@@ -1,0 +1,151 @@
+"""A case: one dataset's rows, its splits, and the models to run on them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kanbench.errors import InputError
+from kanbench.fitting.losses import make_loss
+from kanbench.models.inputs import monotone_directions
+from kanbench.pipeline.config import CasePlan
+from kanbench.pipeline.estimators import Model
+from kanbench.pipeline.settings import RunSettings
+from kanbench.study.protocol import Protocol, Sample
+from kanbench.study.responses import rank_inputs
+from kanbench.study.splits import Rows, folds
+from kanbench.tables.datasets import Dataset, load_dataset
+from kanbench.tables.preparation import Preparation
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    data: Dataset
+    table: Sample  # all rows
+    models: tuple[Model, ...]
+    protocol: Protocol
+    folds: dict[str, list[tuple[Rows, Rows]]]  # by scheme
+    feature_counts: tuple[int, ...]  # the points of the features curve, short of all inputs
+
+    @property
+    def name(self) -> str:
+        return self.data.spec.name
+
+    @property
+    def is_governed(self) -> bool:
+        """Whether the report has a governance section."""
+        return self.protocol.loss != "squared_error" or bool(self.data.monotone)
+
+    @cached_property
+    def ranking(self) -> tuple[str, ...]:
+        """The inputs, most useful first, from the holdout's training rows."""
+        train, _ = self.split("holdout", 0)
+        return rank_inputs(
+            *self.protocol.without_outliers(*self.protocol.hold_out(train)), self.protocol.seed
+        )
+
+    def inputs(self, scheme: str, fold: int) -> tuple[str, ...]:
+        return self.ranking[:fold] if scheme == "features" else tuple(self.table.X.columns)
+
+    def split(self, scheme: str, fold: int) -> tuple[Sample, Sample]:
+        if scheme in self.folds:
+            table = replace(self.table, keys=_keys(self.data, scheme), scheme=scheme)
+            train, test = self.folds[scheme][fold]
+        else:
+            table = self.table.with_inputs(self.inputs(scheme, fold))
+            train, test = self.data.train, self.data.test
+        return table.take(train), table.take(test)
+
+    def description(self) -> dict[str, Any]:
+        data, spec = self.data, self.data.spec
+        return {
+            "name": self.name,
+            "spec": spec.to_dict(),
+            "inputs": list(data.X.columns),
+            "outputs": list(data.y.columns),
+            "units": data.units,
+            "rows": {"train": len(data.train), "test": len(data.test)},
+            "loss": spec.loss,
+            "weight": spec.weight,
+            "exposure": spec.exposure,
+            "monotone": data.monotone,
+            "checksum": data.checksum,
+            "notes": data.notes,
+        }
+
+
+def _keys(data: Dataset, scheme: str) -> NDArray:
+    """What no split of this scheme may part. Under `split: group`, the random schemes keep groups too."""
+    if scheme == "time":
+        keys = data.time
+    elif "group" in (scheme, data.spec.split):
+        keys = data.groups
+    else:
+        keys = np.arange(len(data.X))
+    if keys is None:
+        raise InputError(f"The {scheme} scheme needs a column: give --{scheme} COLUMN or dataset.{scheme}.")
+    return keys
+
+
+def _schemes(data: Dataset, settings: RunSettings) -> list[str]:
+    if settings.compare.schemes is not None:
+        return list(settings.compare.schemes)
+    return ["random", *["time"] * (data.time is not None), *["group"] * (data.groups is not None)]
+
+
+def _sample(data: Dataset) -> Sample:
+    y, weights = data.y, data.weight
+    if data.exposure is not None:
+        y = y.div(data.exposure, axis=0)
+        y.attrs = data.y.attrs
+        weights = data.exposure if weights is None else weights * data.exposure
+    return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split)
+
+
+def _check_targets(data: Dataset) -> None:
+    """On all rows: a test row that the loss does not admit could not be scored."""
+    loss = make_loss(data.spec.loss, data.spec.tweedie_power)
+    for name, column in data.y.items():
+        try:
+            loss.check(column.to_numpy(), np.ones(len(column)))
+        except InputError as error:
+            raise InputError(
+                f"Column {name!r} has {column.min():g} in row {column.idxmin()}, and its highest value is "
+                f"{column.max():g}. The gamma loss needs positive targets; poisson and tweedie admit "
+                f"some zeros. Choose another loss than {data.spec.loss}, or drop rows with dataset.filters."
+            ) from error
+
+
+def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
+    spec = data.spec
+    fenced = {"none": (), "targets": spec.targets, "all": spec.inputs + spec.targets}[spec.outliers]
+    return Protocol(
+        settings.seed,
+        settings.tune.validation_fraction,
+        spec.loss,
+        spec.tweedie_power,
+        spec.exposure,
+        fenced,
+        spec.outlier_factor,
+        spec.drop_test_outliers,
+    )
+
+
+def load_case(plan: CasePlan, settings: RunSettings) -> Case:
+    """Read the data, and refuse now whatever would make every fit fail."""
+    data = load_dataset(plan.spec, settings.seed)
+    if len(data.X) < _FEWEST_ROWS:
+        raise InputError(f"The table has {len(data.X)} usable rows; fitting and testing need {_FEWEST_ROWS}.")
+    _check_targets(data)
+    preparation = Preparation.fit(data.X_train)
+    monotone_directions(data.monotone or None, preparation)
+    compare, splits = settings.compare, {}
+    for scheme in _schemes(data, settings):
+        count = compare.repeats if scheme == "repeated" else compare.folds
+        splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
+    counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
+    return Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))

@@ -1,0 +1,28 @@
+"""Getting users' file and column names past Hydra, whose grammar rejects or rewrites many of them."""
+
+import re
+from typing import Any
+
+OWN_DATASET = "_own"  # the name under which a user's table joins the dataset group
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def escape(value: Any) -> Any:
+    """The same values, with `${...}` in any text kept from being expanded."""
+    if isinstance(value, dict):
+        return {key: escape(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [escape(item) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", lambda match: 2 * match[1] + r"\${", value)
+    return value
+
+
+def literal(key: str, text: str) -> str:
+    """The override that sets `key` to exactly this text."""
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    return f"{key}={QuotedString(escape(text), Quote.single).with_quotes()}"

@@ -1,0 +1,226 @@
+"""The one runner: every command that fits a model ends up here."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import yaml
+from tqdm import tqdm
+
+from kanbench.errors import InputError
+from kanbench.files import write_text
+from kanbench.pipeline import folder
+from kanbench.pipeline.cases import Case, load_case
+from kanbench.pipeline.collect import write_governance, write_run_tables
+from kanbench.pipeline.config import Plan
+from kanbench.pipeline.jobs import error_message
+from kanbench.pipeline.records import read_json, read_table, write_json
+from kanbench.pipeline.scheduler import Scheduler
+from kanbench.pipeline.store import Store, without_passwords
+from kanbench.pipeline.tracking import Tracker
+from kanbench.pipeline.units import Unit, plan_units
+from kanbench.pipeline.workers import start_workers
+
+_REPORT_INTERVAL = 120.0  # seconds between drawings of the report within a long case
+
+
+def run(plan: Plan) -> int:
+    """Run or resume the plan, and return the exit status."""
+    cases, unread = [], {}
+    for case in plan.cases:
+        try:
+            cases.append(load_case(case, plan.settings))
+        except InputError as error:
+            unread[case.spec.name] = str(error)
+    if not cases:
+        raise InputError(next(iter(unread.values())))
+    checksums = {case.name: case.data.checksum for case in cases}
+    with folder.claim(plan.settings.out, plan.name, plan.to_dict(), checksums) as root:
+        return _Run(plan, root, cases, checksums, unread).execute()
+
+
+def _say(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def _longest_first(units: Sequence[Unit]) -> list[Unit]:
+    """Case by case, so that the report grows steadily, and with the short jobs left to fill the end."""
+    totals: dict[str, float] = {}
+    for unit in units:
+        totals[unit.case.name] = totals.get(unit.case.name, 0) + unit.cost
+    return sorted(units, key=lambda unit: (-totals[unit.case.name], unit.case.name, -unit.cost))
+
+
+class _Run:
+    def __init__(
+        self, plan: Plan, root: Path, cases: list[Case], checksums: dict[str, str], unread: dict[str, str]
+    ) -> None:
+        self.plan, self.settings, self.root, self.cases = plan, plan.settings, root, cases
+        self.units = [unit for case in cases for unit in plan_units(case, self.settings, root)]
+        self.ended: set[Unit] = set()  # those that this thread has seen end
+        self.problems = [f"{dataset}: {error}" for dataset, error in unread.items()]
+        self.store = Store.find(self.settings.tracking.uri) if self.settings.tracking.enabled else None
+        self.tracker: Tracker | None = None
+        self.began = self.reported = time.monotonic()
+        earlier = read_json(root / "run.json") if (root / "run.json").exists() else {}
+        self.earlier_seconds = earlier.get("wall_seconds", 0.0)
+        self.record = {
+            "name": plan.name,
+            "kind": "compare" if self.settings.compares else self.settings.kind,
+            "command": without_passwords(plan.command),
+            "repeat": without_passwords(plan.repeat_command(root)),
+            "started": earlier.get("started", datetime.now().astimezone().isoformat(timespec="milliseconds")),
+            "fingerprint": folder.fingerprint(plan.to_dict()),
+            "checksums": earlier.get("checksums", {}) | checksums,
+            "versions": folder.package_versions(),
+            "git_commit": folder.git_commit(),
+            "tracking_uri": self.store and self.store.shown,
+            "datasets": [case.name for case in cases],
+            "models": [model.name for model in cases[0].models],
+        }
+
+    def execute(self) -> int:
+        self._write_header()
+        earlier = [unit for unit in self.units if unit.status == "done"]
+        jobs = sum(unit.jobs_left for unit in self.units)
+        total = sum(unit.model.trials + 1 for unit in self.units)
+        _say(
+            f"Resuming {self.root}: {total - jobs} of {total} fits are done."
+            if jobs < total
+            else f"Writing to {self.root}"
+        )
+        for problem in self.problems:
+            _say(f"Skipping {problem}")
+        with (
+            start_workers(self.settings.workers, self.settings.cluster, jobs) as workers,
+            tqdm(
+                total=total, initial=total - jobs, unit="fit", disable=None, leave=False, smoothing=0
+            ) as bar,
+        ):
+            scheduler = Scheduler(_longest_first(self.units), workers, bar.update)
+            try:
+                ending = scheduler.start()
+                self._connect()  # while the workers are busy
+                for unit in earlier:
+                    self._take(unit, is_new=False)
+                for unit in ending:
+                    self._take(unit, is_new=True)
+            finally:
+                scheduler.stop()
+        return self._finish()
+
+    def _write_header(self) -> None:
+        self._write_status(finished=False)
+        config = self.plan.to_dict()
+        config["tracking"]["uri"] = self.record["tracking_uri"]
+        write_text(self.root / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        if self.plan.has_own_dataset:
+            write_text(self.root / "dataset.yaml", self.plan.dataset_yaml())
+        for case in self.cases:
+            write_json(self.root / case.name / "dataset.json", case.description())
+
+    def _write_status(self, finished: bool) -> None:
+        units = [
+            unit.identity
+            | {
+                "folder": unit.label,
+                "status": unit.status if unit in self.ended else "pending",
+                "error": unit.error,
+            }
+            for unit in self.units
+        ]
+        seconds = round(self.earlier_seconds + time.monotonic() - self.began, 1)
+        write_json(
+            self.root / "run.json",
+            self.record | {"finished": finished, "wall_seconds": seconds, "units": units},
+        )
+
+    def _done(self) -> list[Unit]:
+        return [unit for unit in self.units if unit in self.ended and unit.status == "done"]
+
+    def _take(self, unit: Unit, is_new: bool) -> None:
+        from kanbench.report.plots import write_plots
+
+        self.ended.add(unit)
+        if unit.status == "failed":
+            self.problems.append(f"{unit.label}: {unit.error}")
+        if is_new:
+            _say(f"[{len(self.ended)}/{len(self.units)}] {unit.label}: {_headline(unit)}")
+        if unit.status == "done" and unit.scheme == "holdout":
+            self._attempt(f"The plots of {unit.label}", write_plots, unit.folder)
+        open_units = [other for other in self.units if other.case is unit.case and other not in self.ended]
+        if not any(other.model is unit.model for other in open_units):
+            self._mirror(
+                [other for other in self._done() if other.case is unit.case and other.model is unit.model]
+            )
+        if not open_units and unit.case.is_governed:
+            self._attempt("The governance tables", write_governance, self.root, unit.case, self._done())
+        is_due = not open_units or time.monotonic() - self.reported > _REPORT_INTERVAL
+        if is_new and is_due and len(self.ended) < len(self.units):
+            self._report()
+
+    def _attempt(self, what: str, write: Any, *arguments: Any) -> None:
+        """A failure to present results must not stop the fits."""
+        try:
+            write(*arguments)
+        except Exception as error:
+            self.problems.append(f"{what} could not be written. {error_message(error)}")
+
+    def _report(self, finished: bool = False) -> None:
+        from kanbench.report.page import write_report
+
+        write_run_tables(self.root, self._done(), self.settings.compares)
+        self._write_status(finished)
+        self._attempt("The report", write_report, self.root)
+        self.reported = time.monotonic()
+
+    def _connect(self) -> None:
+        if self.store is not None:
+            key = hashlib.sha256(
+                f"{self.record['fingerprint']}{self.record['started']}".encode()
+            ).hexdigest()[:16]
+            try:
+                self.tracker = Tracker(self.store, self.settings.tracking.experiment, key)
+            except Exception as error:
+                self._stop_tracking(error)
+
+    def _mirror(self, units: list[Unit]) -> None:
+        if self.tracker is not None and units:
+            try:
+                self.tracker.mirror(units)
+            except Exception as error:
+                self._stop_tracking(error)
+
+    def _stop_tracking(self, error: Exception) -> None:
+        self.tracker = None
+        _say(
+            f"Warning: MLflow at {self.record['tracking_uri']} cannot be used "
+            f"({without_passwords(error_message(error))[:300]}).\n"
+            f"The run goes on and loses nothing. To log it later, repeat the command with out={self.root}"
+        )
+
+    def _finish(self) -> int:
+        from kanbench.report.summary import terminal_summary
+
+        self._report(finished=not self.problems)
+        if self._done():
+            self._attempt("The summary", lambda: print(terminal_summary(self.root), flush=True))
+        for problem in dict.fromkeys(self.problems):
+            _say(f"Failed: {problem}")
+        if self.problems:
+            _say("The same command keeps what is done and tries the rest again.")
+        return 1 if self.problems else 0
+
+
+def _headline(unit: Unit) -> str:
+    if unit.status == "failed":
+        return f"failed. {unit.error}"
+    scores = read_table(unit.folder / "metrics.csv").query("split == 'test'")
+    name = "R²" if unit.case.protocol.loss == "squared_error" else "share of deviance explained"
+    return (
+        f"test {name} {scores.loc[scores['stage'] == scores['stage'].iloc[-1], 'd2'].mean(skipna=False):.5f}"
+    )

@@ -1,0 +1,107 @@
+"""Where MLflow keeps its runs, and the web page that shows them."""
+
+import os
+import re
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from kanbench.errors import InputError
+
+OUTPUTS = Path("outputs")
+
+_ARTIFACTS = "mlartifacts"
+_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # MLflow would fetch it from the web
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # the default waits for minutes on a server that is down
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # saves the UI 2 GB
+}
+
+
+def quiet_environment() -> dict[str, str]:
+    """MLflow's variables, where the user has not set them."""
+    return {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    database: Path | None = None  # set for the embedded store
+
+    @classmethod
+    def find(cls, uri: str | None) -> "Store":
+        if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
+            return cls(uri)
+        database = (OUTPUTS / "mlflow.db").resolve()
+        return cls(f"sqlite:///{quote(database.as_posix(), safe='/:')}", database)
+
+    @property
+    def shown(self) -> str:
+        return without_passwords(self.uri)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://", "databricks"))
+
+    @property
+    def artifacts(self) -> str | None:
+        """A server chooses the place itself."""
+        return None if self.is_server else (OUTPUTS / _ARTIFACTS).resolve().as_uri()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Two processes that create one database or one experiment at once would crash."""
+        if self.database is None:
+            yield
+            return
+        self.database.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.database.with_name(".mlflow.lock")):
+            self._follow_move(self.database)
+            yield
+
+    def _follow_move(self, database: Path) -> None:
+        """MLflow stores absolute paths and has no call to change them, but the outputs folder may move."""
+        if not database.exists():
+            return
+        with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+            if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
+                return
+            query = "SELECT artifact_location AS place FROM experiments WHERE place LIKE ? AND place != ?"
+            for (old,) in connection.execute(query, (f"file:%/{_ARTIFACTS}", self.artifacts)).fetchall():
+                for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, self.artifacts)
+                    )
+
+
+def serve_ui(uri: str | None, port: int) -> None:
+    """Replace this process with MLflow's server, which only this machine can reach."""
+    store = Store.find(uri)
+    if store.is_server:
+        print(f"The runs are on a server, which has its own page: {store.shown}")
+        return
+    if store.database is not None and not store.database.exists():
+        raise InputError(
+            f"There are no runs yet: {store.database} does not exist. "
+            "Start this in the folder where you ran kanbench."
+        )
+    with store.exclusive():
+        print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
+    options = ["--backend-store-uri", store.uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    os.execve(
+        sys.executable, [sys.executable, "-m", "mlflow", "server", *options], os.environ | quiet_environment()
+    )

@@ -1,0 +1,1 @@
+"""`make bench`: our engine beside pykan, Operon and gplearn."""

@@ -1,0 +1,153 @@
+"""The figures by which an actuary judges a pricing model.
+
+With an exposure, targets and predictions are rates and the exposure is the weight, so that a weighted total
+is a number of claims.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kanbench.network.graph import Floats
+from kanbench.study.metrics import score
+from kanbench.tables.preparation import InputColumn, Preparation
+
+_BANDS = 10
+_CURVE_POINTS = 101
+_BACKGROUND_ROWS = 500  # over which a relativity is averaged
+_FACTOR_COLUMNS = ["model", "factor", "level", "weight", "actual", "expected", "actual_to_expected"]
+
+
+def governance_tables(
+    X: pd.DataFrame,
+    y: Floats,
+    weights: Floats | None,
+    predictions: Mapping[str, Floats],
+    loss: str,
+    tweedie_power: float = 1.5,
+) -> dict[str, pd.DataFrame]:
+    """The tables summary, lift, lorenz and factors for one output, with rows for each model."""
+    y = np.asarray(y, dtype=np.float64)
+    weights = np.ones(len(y)) if weights is None else weights
+    bandings = list(_bandings(X, weights))
+    summary, lifts, curves, factors = [], [], [], []
+    for model, predicted in predictions.items():
+        predicted = np.asarray(predicted, dtype=np.float64)
+        totals = pd.DataFrame({"weight": weights, "actual": weights * y, "expected": weights * predicted})
+        ranked = _running_totals(totals, predicted)
+        lift = _lift(ranked)
+        scores = score(y, predicted, weights, loss, tweedie_power)
+        _, actual, expected = totals.sum()
+        summary.append(
+            {
+                "model": model,
+                "deviance": scores["deviance"] * weights.mean(),
+                "deviance_explained": scores["d2"],
+                "gini": _gini(ranked) if (y >= 0).all() else np.nan,
+                "lift": _ratio(lift.actual.iloc[-1], lift.actual.iloc[0]),
+                "actual": actual,
+                "expected": expected,
+                "actual_to_expected": _ratio(actual, expected),
+            }
+        )
+        lifts.append(lift.assign(model=model))
+        curves.append(_lorenz(ranked).assign(model=model))
+        factors += [_by_level(totals, *banding).assign(model=model) for banding in bandings]
+    return {
+        "summary": pd.DataFrame(summary),
+        "lift": pd.concat(lifts, ignore_index=True)[["model", "band", "weight", "actual", "expected"]],
+        "lorenz": pd.concat(curves, ignore_index=True)[["model", "weight_share", "actual_share"]],
+        "factors": pd.concat(factors, ignore_index=True)[_FACTOR_COLUMNS],
+    }
+
+
+def relativities(
+    models: Mapping[str, Callable[[pd.DataFrame], Any]], X: pd.DataFrame, weights: Floats | None, loss: str
+) -> pd.DataFrame:
+    """The mean prediction with a factor held at each level, against that of its heaviest level.
+
+    That is a ratio under a log link, and a difference for the squared error. A band of a numeric factor stands
+    at its median.
+    """
+    weights = np.ones(len(X)) if weights is None else weights
+    background = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_BACKGROUND_ROWS]
+    tables = []
+    for name, codes, levels in _bandings(X, weights):
+        weight = np.bincount(codes, weights, len(levels))
+        rows = X.iloc[np.tile(background, len(levels))].copy()
+        rows[name] = np.repeat(levels["value"].to_numpy(), len(background))
+        for model, predict in models.items():
+            predicted = np.asarray(predict(rows)).reshape(len(levels), len(background))
+            means = np.average(predicted, axis=1, weights=weights[background])
+            base = means[weight.argmax()]
+            relativity = means - base if loss == "squared_error" else _ratio(means, base)
+            columns = {"level": levels["level"], "weight": weight, "relativity": relativity}
+            tables.append(pd.DataFrame({"model": model, "factor": name, **columns}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _ratio(above: Any, below: Any) -> Any:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _running_totals(totals: pd.DataFrame, predicted: Floats) -> pd.DataFrame:
+    """From the lowest prediction up. Ties are pooled, so the order of the rows does not matter."""
+    running = totals.groupby(predicted, sort=True).sum().cumsum()
+    return pd.concat([pd.DataFrame(0.0, index=[0], columns=totals.columns), running], ignore_index=True)
+
+
+def _at_shares(ranked: pd.DataFrame, points: int) -> pd.DataFrame:
+    weight = np.linspace(0, ranked.weight.iloc[-1], points)
+    return pd.DataFrame({name: np.interp(weight, ranked.weight, column) for name, column in ranked.items()})
+
+
+def _gini(ranked: pd.DataFrame) -> float:
+    """Twice the area between the diagonal and the Lorenz curve: 0 for a random ranking."""
+    total = ranked.iloc[-1]
+    return float(1 - 2 * _ratio(np.trapezoid(ranked.actual, ranked.weight), total.actual * total.weight))
+
+
+def _lorenz(ranked: pd.DataFrame) -> pd.DataFrame:
+    curve, total = _at_shares(ranked, _CURVE_POINTS), ranked.iloc[-1]
+    return pd.DataFrame({f"{name}_share": _ratio(curve[name], total[name]) for name in ("weight", "actual")})
+
+
+def _lift(ranked: pd.DataFrame) -> pd.DataFrame:
+    bands = _at_shares(ranked, _BANDS + 1).diff().iloc[1:]
+    return _as_rates(bands).assign(band=bands.index)
+
+
+def _as_rates(totals: pd.DataFrame) -> pd.DataFrame:
+    return totals.assign(**{name: _ratio(totals[name], totals.weight) for name in ("actual", "expected")})
+
+
+def _by_level(totals: pd.DataFrame, name: str, codes: NDArray[np.intp], levels: pd.DataFrame) -> pd.DataFrame:
+    table = _as_rates(totals.groupby(codes).sum())
+    return table.assign(
+        factor=name, level=levels["level"], actual_to_expected=_ratio(table.actual, table.expected)
+    )
+
+
+def _bandings(X: pd.DataFrame, weights: Floats) -> Iterator[tuple[str, NDArray[np.intp], pd.DataFrame]]:
+    """For each input: its name, each row's level, and the levels' labels and typical values."""
+    preparation = Preparation.fit(X)
+    for column, x in zip(preparation.inputs, preparation.transform(X).X.T, strict=True):
+        yield column.name, *_levels(column, x, weights)
+
+
+def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    if column.levels:
+        return x.astype(np.intp), pd.DataFrame({"level": column.levels, "value": column.levels})
+    tops = np.unique(x)
+    if len(tops) > _BANDS + 2:
+        shares = np.linspace(0, 1, _BANDS + 1)[1:-1]
+        tops = np.unique([*np.quantile(x, shares, weights=weights, method="inverted_cdf"), tops[-1]])
+    codes = np.searchsorted(tops, x)
+    bands = pd.Series(x).groupby(codes).agg(["min", "max", "median"])
+    labels = [
+        f"{low:.7g}" if low == high else f"{low:.7g} to {high:.7g}" for low, high, _ in bands.to_numpy()
+    ]
+    return codes, pd.DataFrame({"level": labels, "value": bands["median"].to_numpy()})

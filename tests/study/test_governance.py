@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import mean_poisson_deviance, roc_auc_score
+
+from kanbench.study.governance import governance_tables, relativities
+
+AREAS = {"A": 1.0, "B": 2.0, "C": 0.5}
+
+
+def rate(X):
+    return 0.2 * X["area"].map(AREAS).to_numpy(float) * 1.02 ** X["age"].to_numpy(float)
+
+
+@pytest.fixture(scope="module")
+def portfolio():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"area": rng.choice(list(AREAS), 4000, p=[0.6, 0.3, 0.1]), "age": rng.integers(18, 80, 4000)}
+    )
+    exposure = rng.uniform(0.1, 1, len(X))
+    return X, rng.poisson(rate(X) * exposure), exposure
+
+
+def test_figures_match_their_definitions(portfolio):
+    X, claims, exposure = portfolio
+    flat = np.full(len(X), claims.sum() / exposure.sum())
+    tables = governance_tables(X, claims / exposure, exposure, {"true": rate(X), "flat": flat}, "poisson")
+    summary = tables["summary"].set_index("model")
+    assert summary.deviance["true"] == pytest.approx(mean_poisson_deviance(claims, rate(X) * exposure))
+    assert summary.loc["flat", ["deviance_explained", "gini", "lift", "actual_to_expected"]].tolist() == (
+        pytest.approx([0, 0, 1, 1], abs=1e-9)
+    )
+    # The Gini index is 2 AUC - 1 for telling a random claim from a random year of exposure.
+    auc = roc_auc_score(np.repeat([1, 0], len(X)), np.tile(rate(X), 2), sample_weight=np.r_[claims, exposure])
+    assert summary.gini["true"] == pytest.approx(2 * auc - 1)
+
+    lift = tables["lift"].query("model == 'true'")
+    assert lift.band.tolist() == list(range(1, 11)) and lift.expected.is_monotonic_increasing
+    np.testing.assert_allclose(lift.weight, exposure.sum() / 10)
+    assert lift.weight @ lift.actual == pytest.approx(claims.sum())
+
+    factors, in_b = tables["factors"].query("model == 'true'").set_index("level"), X.area == "B"
+    assert factors.actual_to_expected["B"] == pytest.approx(
+        claims[in_b].sum() / (rate(X) * exposure)[in_b].sum()
+    )
+    np.testing.assert_allclose(factors.groupby("factor").weight.sum(), exposure.sum())
+
+
+def test_relativities_recover_a_multiplicative_tariff(portfolio):
+    X, _, exposure = portfolio
+    table = relativities({"true": rate}, X, exposure, "poisson")
+    areas, ages = table.query("factor == 'area'"), table.query("factor == 'age'")
+    assert dict(zip(areas.level, areas.relativity, strict=True)) == pytest.approx(AREAS)
+    assert (
+        len(ages) == 10 and ages.level.iloc[0].startswith("18 to") and ages.relativity.is_monotonic_increasing
+    )

@@ -95,9 +95,10 @@ class _Steps:
         """As `_number`, for the code of a level."""
         given = _cell(position)
         labels, codes = (_levels(self.equation, position, letter) for letter in "BC")
-        typed = self.append(
-            f"{symbol} label", f'IF(ISLOGICAL({given}),IF({given},"True","False"),TRIM({given}))'
-        )
+        text = f"TRIM({given})"
+        if self.equation.inputs[position].levels == ("False", "True"):  # LibreOffice may hand over 0 and 1
+            text = f'IF(OR({given}=TRUE,{text}="1"),"True",IF(OR({text}=""&FALSE,{text}="0"),"False",{text}))'
+        typed = self.append(f"{symbol} label", text)
         # EXACT, because MATCH reads * and ? in a label as wildcards. Case matters only in short labels.
         same = f"EXACT({labels},{typed})+EXACT(LOWER({labels}),LOWER({typed}))*(LEN({typed})>2)>0"
         found = self.append(f"{symbol} found", f"SUMPRODUCT(({same})*({codes}+1))")

@@ -1,0 +1,9 @@
+# A tanh perceptron of the KAN's widths: keep hidden_layers as in kan.yaml.
+_target_: kanbench.models.fnn.MLPRegressor
+name: mlp
+cost: 1
+hidden_layers: [2]
+epochs: 200
+batch_size: 128
+learning_rate: 0.01
+device: ${device}

@@ -1,0 +1,1 @@
+interactions: {integer: [0, 20]}

@@ -1,0 +1,161 @@
+"""`kanbench.nn`'s KAN, trained by mini-batch Adam and then turned into an equation."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kanbench.errors import InputError
+from kanbench.fitting.losses import Loss, Tweedie, make_loss
+from kanbench.models.converted import Conversion, ConvertedRegressor
+from kanbench.models.equation import EquationModel
+from kanbench.models.extras import torch_device
+from kanbench.models.inputs import TrainingData
+from kanbench.models.kan import KANRegressor
+from kanbench.models.scaling import Scaling, in_original_units, target_scaling
+from kanbench.network.graph import Floats, Network, Node, Shape, Term
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class AdamKANRegressor(ConvertedRegressor):
+    """Inputs are scaled to [-1, 1]. The hidden layers are shared by all outputs.
+
+    In the first half of training the grids move to the data `grid_updates` times, and at its end they change
+    to `final_grid` cells, if that is set. `l1` and `entropy` weigh the penalties of `KAN.penalties`.
+    With `symbolic=False` the fit ends with the trained network, and may have any `loss`. `history_` has each
+    epoch's training loss, in scaled units.
+    """
+
+    def __init__(
+        self,
+        hidden_layers: Sequence[int] = (5,),
+        basis: str = "bspline",
+        grid: int = 5,
+        k: int = 3,
+        residual: bool = True,
+        spline_weight: bool = True,
+        epochs: int = 200,
+        batch_size: int = 128,
+        learning_rate: float = 5e-3,
+        l1: float = 1e-4,
+        entropy: float = 1e-4,
+        grid_updates: int = 3,
+        final_grid: int | None = None,
+        loss: str = "squared_error",
+        tweedie_power: float = 1.5,
+        symbolic: bool = True,
+        effort: float = 1.0,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        random_state: Any = 42,
+    ) -> None:
+        self.hidden_layers = hidden_layers
+        self.basis = basis
+        self.grid = grid
+        self.k = k
+        self.residual = residual
+        self.spline_weight = spline_weight
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.l1 = l1
+        self.entropy = entropy
+        self.grid_updates = grid_updates
+        self.final_grid = final_grid
+        self.loss = loss
+        self.tweedie_power = tweedie_power
+        self.symbolic = symbolic
+        self.effort = effort
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def check(self) -> None:
+        self._check_widths("hidden_layers")
+        self._check_choice("basis", ("bspline", "rbf"))
+        self._check_counts(
+            "grid", "epochs", "batch_size", *([] if self.final_grid is None else ["final_grid"])
+        )
+        self._check_counts("k", most=15)
+        self._check_counts("grid_updates", least=0)
+        self._check_numbers("learning_rate")
+        self._check_numbers("l1", "entropy", zero=True)
+        if make_loss(self.loss, self.tweedie_power).log_link and self.symbolic:
+            raise InputError(
+                f"A KAN trained by Adam becomes an equation only under squared error. With loss={self.loss}, "
+                "set symbolic=false, or use model=kan."
+            )
+        self._converter().check()
+        torch_device(self.device)
+
+    def _converter(self) -> KANRegressor:
+        return KANRegressor(
+            effort=self.effort, loss=self.loss, tweedie_power=self.tweedie_power, n_jobs=self.n_jobs
+        )
+
+    def _fit_model(self, data: TrainingData, seed: int, convert: Conversion) -> EquationModel:
+        loss = make_loss(self.loss, self.tweedie_power)
+        inputs = Scaling.min_max(data.X, data.levels, centred=True)
+        outputs = target_scaling(data.Y, data.weights, loss)
+        weights = np.ones(len(data.X)) if data.weights is None else data.weights / data.weights.mean()
+        with self._timed("train"):
+            network = self._train(
+                (inputs.transform(data.X), outputs.transform(data.Y), weights[:, None]), loss, seed
+            )
+        spline = in_original_units(_exponentiated(network) if loss.log_link else network, inputs, outputs)
+        return convert(spline) if self.symbolic else self._spline_model(data, spline)
+
+    def _train(self, arrays: tuple[Floats, Floats, Floats], loss: Loss, seed: int) -> Network:
+        import torch
+
+        from kanbench.nn import KAN, train
+        from kanbench.nn.runtime import isolated
+
+        widths = [arrays[0].shape[1], *self.hidden_layers, arrays[1].shape[1]]
+        half, device = self.epochs // 2, torch_device(self.device)
+        with isolated(seed, device):
+            model = KAN(
+                widths,
+                self.basis,
+                self.grid,
+                self.k,
+                residual=self.residual,
+                spline_weight=self.spline_weight,
+            )
+            self.history_ = train(
+                model.to(device),
+                [torch.tensor(array) for array in arrays],
+                loss=lambda eta, y, weights: (weights * _row_losses(eta, y, loss)).mean(),
+                epochs=self.epochs,
+                batch_size=self.batch_size,
+                learning_rate=self.learning_rate,
+                l1=self.l1,
+                entropy=self.entropy,
+                update_grid_at={
+                    half * (update + 1) // self.grid_updates for update in range(self.grid_updates)
+                },
+                extend_grid_at={half: self.final_grid} if self.final_grid else None,
+                seed=seed,
+            ).train
+        return model.to_network()
+
+
+def _row_losses(eta: "Tensor", y: "Tensor", loss: Loss) -> "Tensor":
+    """Unit deviances, but for their terms in y alone."""
+    if not isinstance(loss, Tweedie):
+        return (eta - y) ** 2
+
+    def integral(power: float) -> "Tensor":
+        """Of mean**power over eta = log(mean)."""
+        return (power * eta).exp() / power if power else eta
+
+    return 2 * (integral(2 - loss.power) - y * integral(1 - loss.power))
+
+
+def _exponentiated(network: Network) -> Network:
+    """The log link: each output becomes its own exponential."""
+    links = tuple(Node(0.0, (Term(1.0, (Shape(output, "exp"),)),)) for output in network.outputs)
+    first = network.n_inputs + len(network.nodes)
+    return Network(network.n_inputs, network.nodes + links, tuple(range(first, first + len(links))))

@@ -1,0 +1,61 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import r2_score
+
+from kanbench.fitting.losses import make_loss
+from kanbench.models.adam_kan import AdamKANRegressor, _row_losses
+
+QUICK = {
+    "hidden_layers": (2,),
+    "epochs": 60,
+    "batch_size": 64,
+    "learning_rate": 0.02,
+    "effort": 0.2,
+    "n_jobs": 1,
+}
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+]
+
+
+def table(n=400):
+    rng = np.random.default_rng(0)
+    x, kind = rng.uniform(-1, 1, n), rng.choice(["a", "b", "c"], n)
+    return pd.DataFrame({"x": 300 + 50 * x, "kind": kind}), x**2 + 0.5 * (kind == "b")
+
+
+@pytest.mark.parametrize("name", ["squared_error", "poisson", "gamma", "tweedie"])
+def test_the_training_loss_differs_from_the_deviance_by_a_constant(name):
+    loss, eta, y = make_loss(name, 1.3), np.linspace(-1, 2, 7), np.full(7, 1.7)
+    difference = _row_losses(torch.tensor(eta), torch.tensor(y), loss).numpy() - loss.deviance(
+        y, loss.mean(eta)
+    )
+    assert np.ptp(difference) < 1e-12
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("basis", "loss"), [("bspline", "squared_error"), ("rbf", "squared_error"), ("bspline", "gamma")]
+)
+def test_a_trained_kan_ends_in_an_equation(basis, loss, device):
+    X, signal = table()
+    y = 1e4 * (np.exp(signal) if loss == "gamma" else signal)
+    model = AdamKANRegressor(basis=basis, loss=loss, final_grid=8, device=device, **QUICK).fit(X, y)
+    assert r2_score(y, model.predict_spline(X)) > 0.98
+    assert r2_score(y, model.predict(X)) > 0.999
+    assert "silu" not in {getattr(factor, "function", "") for factor in model.model_.network.factors()}
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+def test_without_the_symbolic_stage_it_predicts_with_the_network():
+    X, signal = table()
+    Y = np.column_stack([signal, 5 - signal])
+    model = AdamKANRegressor(symbolic=False, **QUICK).fit(X, Y)
+    assert r2_score(Y, model.predict(X)) > 0.98
+    assert not hasattr(model, "equations_")
+    np.testing.assert_array_equal(model.predict(X), model.predict_spline(X))

@@ -1,0 +1,121 @@
+"""What a report is made of. The page's template draws all of these, and the terminal the tables."""
+
+import base64
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from markupsafe import Markup
+
+NO_VALUE = "–"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: str = "plain"  # or heading, note, warning, code
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Large numbers, each over its label."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)  # the columns that hold words and not numbers
+    groups: Sequence[tuple[str, int]] = ()  # labels above the header, with the columns that each spans
+    marked: Sequence[int] = ()  # rows that stand out
+    caption: str = ""
+
+    def as_text(self) -> str:
+        above = [label for label, span in self.groups for _ in range(span)]
+        lines = [*([above] if above else []), self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join(
+            "  ".join(
+                cell.ljust(width) if j in self.words else cell.rjust(width)
+                for j, (cell, width) in enumerate(zip(line, widths, strict=True))
+            ).rstrip()
+            for line in lines
+        )
+
+
+@dataclass(frozen=True)
+class Image:
+    png: bytes
+    description: str
+    is_captioned: bool = True
+
+    @property
+    def uri(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+    @property
+    def width(self) -> int:
+        """In pixels, from the PNG's header."""
+        return int.from_bytes(self.png[16:20], "big")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Lines `left = pieces`, in MathML. The browser may break a line between any two pieces."""
+
+    lines: Sequence[tuple[Markup | None, Sequence[Markup]]]
+
+
+@dataclass(frozen=True)
+class Group:
+    blocks: Sequence["Block"]
+    style: str = "row"  # side by side; or card, scrolled, or folded under `summary`
+    summary: str = ""
+
+
+Block = Text | Bullets | Figures | Table | Image | Formula | Group
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block] = field(repr=False)
+    short_title: str = ""
+
+
+def heading(text: str) -> Text:
+    return Text(text, "heading")
+
+
+def note(text: str) -> Text:
+    return Text(text, "note")
+
+
+def folded(summary: str, *blocks: Block) -> Group:
+    return Group(blocks, "folded", summary)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return NO_VALUE
+    if not math.isfinite(value):
+        return "undefined"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def share(value: float | None) -> str:
+    """An R², with more decimals the closer it is to 1."""
+    if value is None or not value > -10:
+        return number(value, 3)
+    return f"{value:.{7 if value > 0.9999 else 5}f}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

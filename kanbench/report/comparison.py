@@ -1,0 +1,198 @@
+"""The comparison of models over folds, in figures and in plain words."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from kanbench.report.blocks import NO_VALUE, Block, Bullets, Image, Table, Text, folded, heading, note, number
+from kanbench.report.comparison_plots import plot_curves, plot_features, plot_folds, plot_surfaces
+from kanbench.report.drawing import png
+from kanbench.report.results import Case, Run, candidate, optional_table
+
+_SCHEMES = {
+    "random": "Random folds",
+    "time": "A sliding time window",
+    "group": "Held-out groups",
+    "repeated": "Repeated random splits",
+}
+_METRICS = {"rmse": "RMSE", "r2": "R²", "deviance": "deviance"}
+
+
+def error_metric(case: Case) -> str:
+    return "rmse" if case.is_squared else "deviance"
+
+
+def output_rows(run: Run, case: Case, name: str, output: str) -> pd.DataFrame | None:
+    """One output's rows in one of the run's tables, with each model and stage named under `candidate`."""
+    table = run.rows_of(case, name)
+    if table is None:
+        return None
+    rows = table[table["output"] == output]
+    return rows.assign(candidate=list(map(candidate, rows["model"], rows["stage"])))
+
+
+def overview_table(summary: pd.DataFrame, metric: str) -> Table:
+    """Models by schemes, best first."""
+    cells = [
+        f"{number(m)} ± {number(s, 2)}"
+        for m, s in zip(summary[f"{metric}_mean"], summary[f"{metric}_std"], strict=True)
+    ]
+    order = summary.groupby("candidate")[f"{metric}_mean"].mean().sort_values().index
+    wide = summary.assign(cell=cells).pivot(index="candidate", columns="scheme", values="cell")
+    wide = wide.loc[order, summary["scheme"].unique()].fillna(NO_VALUE)
+    return Table([f"test {_METRICS[metric]}", *wide.columns], [[name, *row] for name, row in wide.iterrows()])
+
+
+def tests_of(run: Run, case: Case, output: str, kind: str) -> list[dict[str, Any]]:
+    path = run.folder / "statistics.json"
+    tests = json.loads(path.read_bytes())[kind] if path.exists() else []
+    return [test for test in tests if (test["dataset"], test["output"]) == (case.name, output)]
+
+
+def _plain(text: str) -> str:
+    return text.replace(" (symbolic)", " (equation)").replace("_spline (spline)", "_spline")
+
+
+def findings(run: Run, case: Case, output: str) -> list[str]:
+    """The main model's last stage against each other model on the most folds, then its stability."""
+    paired = tests_of(run, case, output, "models")
+    leading = [
+        test for test in paired if (test["scheme"], test["a"]) == (paired[0]["scheme"], paired[0]["a"])
+    ]
+    sentences = [_plain(f"Against {test['b']}: {test['verdict']}") for test in leading]
+    stability = [test for test in tests_of(run, case, output, "schemes") if test["model"] == case.models[0]]
+    return sentences + [f"{candidate(t['model'], t['stage'])}: {t['verdict']}" for t in stability[-1:]]
+
+
+def outliers_dropped(summary: pd.DataFrame) -> list[str]:
+    dropped = summary.groupby("scheme", sort=False)["test_outliers"].max()
+    counts = ", ".join(f"{rows:,} ({scheme})" for scheme, rows in dropped.items())
+    return [f"Test rows removed as outliers, over all folds: {counts}."] if dropped.any() else []
+
+
+def comparison_blocks(run: Run, case: Case) -> Iterator[Block]:
+    if case.spec["caveat"]:
+        yield Text(case.spec["caveat"], "warning")
+    for position, output in enumerate(case.outputs):
+        blocks = [*_scores(run, case, output), *_few_inputs(run, case, output)]
+        if position:
+            yield folded(f"The same for {output}", *blocks)
+        else:
+            yield from blocks or [Text("No fold has finished yet.")]
+
+
+def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
+    summary, folds = (output_rows(run, case, name, output) for name in ("summary.csv", "metrics.csv"))
+    if summary is None or folds is None:
+        return
+    metric = error_metric(case)
+    yield Text(
+        f"Predicting {case.labelled(output)}. Every model had the same folds, and any tuning "
+        "stayed inside each."
+    )
+    yield overview_table(summary, metric)
+    yield note(
+        " ".join(["Mean ± standard deviation over the folds; lower is better.", *outliers_dropped(summary)])
+    )
+    yield heading("What differs")
+    yield Bullets(findings(run, case, output))
+    figure = plot_folds(folds[folds["split"] == "test"], metric, _METRICS[metric])
+    yield Image(png(figure), f"Test {_METRICS[metric]} of each fold (dots) and its mean (bar).")
+    for scheme, rows in summary.groupby("scheme", sort=False):
+        yield heading(_SCHEMES[scheme])
+        yield _scheme_table(rows, (metric, "r2" if case.is_squared else "rmse"))
+    yield from _tests(run, case, output)
+
+
+def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, str]) -> Table:
+    digits = {"mean": 4, "std": 2, "cv": 2}
+    rows = [
+        [
+            row["candidate"],
+            str(row["folds"]),
+            *(number(row[f"{m}_{key}"], n) for m in metrics for key, n in digits.items()),
+        ]
+        for _, row in summary.sort_values(f"{metrics[0]}_mean").iterrows()
+    ]
+    groups = [("", 2), *((_METRICS[metric], 3) for metric in metrics)]
+    return Table(["model", "folds", *["mean", "std", "CV %"] * 2], rows, groups=groups)
+
+
+def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
+    if tests := tests_of(run, case, output, "schemes"):
+        yield heading("Does the scheme matter?")
+        rows = [
+            [candidate(t["model"], t["stage"]), number(t["statistic"], 3), number(t["p"], 2), t["verdict"]]
+            for t in tests
+        ]
+        caption = (
+            "Friedman's test across the schemes; where p < 0.05, Wilcoxon's on each pair, with "
+            "Bonferroni's correction."
+        )
+        yield Table(["model", "χ²", "p", "in words"], rows, words=(0, 3), caption=caption)
+        pairs = [
+            [candidate(test["model"], test["stage"]), f"{pair['a']} and {pair['b']}", *_p_values(pair)]
+            for test in tests
+            for pair in test["post_hoc"]
+        ]
+        if pairs:
+            yield folded(
+                "Pairs of schemes", Table(["model", "schemes", "p", "adjusted p"], pairs, words=(0, 1))
+            )
+    if tests := tests_of(run, case, output, "models"):
+        rows = [
+            [t["scheme"], _plain(t["a"]), _plain(t["b"]), *_p_values(t), _plain(t["verdict"])] for t in tests
+        ]
+        caption = (
+            "Wilcoxon's signed-rank test. Folds share training rows, so the p-values are on the "
+            "optimistic side."
+        )
+        table = Table(
+            ["scheme", "model", "against", "p", "adjusted p", "in words"], rows, (0, 1, 2, 5), caption=caption
+        )
+        yield folded("All paired tests between models", table)
+
+
+def _p_values(test: dict[str, Any]) -> list[str]:
+    return [number(test["p"], 2), number(test["p_adjusted"], 2)]
+
+
+def _few_inputs(run: Run, case: Case, output: str) -> Iterator[Block]:
+    features = output_rows(run, case, "features.csv", output)
+    if features is None:
+        return
+    features = features[features["stage"] != "spline"]
+    yield heading("Accuracy against the number of inputs")
+    yield _features_table(features)
+    yield Image(
+        png(plot_features(features)),
+        "Test RMSE on the holdout split, with the most useful inputs added first.",
+    )
+
+    def saved(name: str, text: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+        found = {model: optional_table(case.folder / model / name, text) for model in case.models}
+        return {
+            model: table[table["output"] == output] for model, table in found.items() if table is not None
+        }
+
+    if curves := saved("features-1/response.csv", ("value",)):
+        yield heading("With one input")
+        yield Image(png(plot_curves(curves, case)), "Each model, trained on the most useful input alone.")
+    if surfaces := saved("features-2/surface.csv", ("x", "y")):
+        yield heading("With two inputs")
+        yield Image(
+            png(plot_surfaces(surfaces, case)),
+            "Each model, trained on the two most useful inputs, on one scale.",
+        )
+
+
+def _features_table(features: pd.DataFrame) -> Table:
+    names, rows = list(features["candidate"].unique()), []
+    for size, step in features.groupby("features"):
+        scores = step.set_index("candidate")
+        cells = [number(scores[metric].get(name)) for name in names for metric in ("rmse", "r2")]
+        rows.append([str(size), step["added"].iloc[0], *cells])
+    groups = [("", 2), *((name, 2) for name in names)]
+    return Table(["inputs", "added", *["RMSE", "R²"] * len(names)], rows, words=(1,), groups=groups)

@@ -1,0 +1,173 @@
+"""The page's account of one dataset: the equation, its accuracy, and how it behaves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kanbench.report.blocks import (
+    Block,
+    Bullets,
+    Figures,
+    Group,
+    Image,
+    Table,
+    Text,
+    count,
+    folded,
+    heading,
+    note,
+    number,
+    share,
+)
+from kanbench.report.drawing import png
+from kanbench.report.equation import equation_blocks, ladder_table
+from kanbench.report.importance import MAX_INPUTS, plot_shap
+from kanbench.report.plots import MAX_OUTPUTS, MAX_PANELS, MAX_POINTS
+from kanbench.report.results import Case, Fit, candidate, read_table
+from kanbench.report.tables import accuracy_table, data_notes, warnings_of
+
+_LONG_TABLE = 30  # rows
+
+
+def dataset_blocks(case: Case) -> Iterator[Block]:
+    main = case.main
+    if case.spec["caveat"]:
+        yield Text(case.spec["caveat"], "warning")
+    if case.fits:
+        yield _headline(case)
+    if main and main.model and main.model.ladder:
+        yield heading("Equation")
+        yield from equation_blocks(main.model)
+    if case.fits:
+        yield from _accuracy(case)
+    if main:
+        yield from _behaviour(main, case)
+    yield from _shap(case)
+    yield heading("Data and fitting")
+    yield Bullets(data_notes(case) + warnings_of(case))
+    if case.fits:
+        yield _fitting_table(case)
+    for fit in case.fits.values():
+        if fit is not main:
+            yield folded(f"More on {fit.name}", *_other_model(fit, case))
+
+
+def _headline(case: Case) -> Figures:
+    metric = ("R²" if case.is_squared else "deviance explained") + ", mean" * (len(case.outputs) > 1)
+    items = [
+        (share(fit.mean("d2")), f"{candidate(name, fit.stage)}: test {metric}")
+        for name, fit in case.fits.items()
+    ]
+    if case.main and (equation := case.main.result["equation"]):
+        size = "nodes in the equation" if len(case.outputs) == 1 else "nodes an output"
+        items.insert(1, (f"{np.mean(equation['sizes']):.0f}", size))
+    return Figures(items)
+
+
+def _images(fit: Fit, pattern: str, description: str) -> list[Block]:
+    """The saved plots whose names match, with one caption under the last."""
+    paths = sorted(fit.folder.glob(f"{pattern}.png"))
+    return [Image(path.read_bytes(), description, is_captioned=path == paths[-1]) for path in paths]
+
+
+def _parity(fit: Fit, case: Case) -> list[Block]:
+    text = f"Parity plots of {candidate(fit.name, fit.stage)} on the test rows"
+    if not case.is_squared:
+        text += ", pooled in 20 bands of equal weight by prediction"
+    elif case.about["rows"]["test"] > MAX_POINTS:
+        text += f" (a random {MAX_POINTS:,} of them)"
+    return _images(fit, "parity", text + _first(case, MAX_PANELS) + ".")
+
+
+def _first(case: Case, limit: int) -> str:
+    return f", for the first {limit} of the {len(case.outputs)} outputs" if len(case.outputs) > limit else ""
+
+
+def _accuracy(case: Case) -> Iterator[Block]:
+    yield heading("Accuracy on the test rows")
+    table = accuracy_table(case)
+    yield folded("Metrics by output", table) if len(table.rows) > _LONG_TABLE else table
+    if any(fit.stage == "symbolic" for fit in case.fits.values()):
+        yield note(
+            "In original units. An equation is scored exactly as printed; a spline is the network behind it."
+        )
+    if case.main:
+        yield from _parity(case.main, case)
+
+
+def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
+    if fit.model and (
+        ladder := _images(fit, "ladder", "The ladder of equations: size against validation error.")
+    ):
+        yield heading("Shorter and longer equations")
+        yield Group([ladder_table(fit.model), *ladder])
+        yield note(
+            "Size counts the nodes of the expression tree. The default is the shortest equation that is "
+            "statistically as good as the best; kanbench ladder MODEL.json --rung N shows another."
+        )
+    first = _first(case, MAX_OUTPUTS)
+    text = f"Response to each input over its training range, the others at their median or mode{first}."
+    if responses := _images(fit, "response-*", text):
+        yield heading("Response curves")
+        yield from responses[:1]
+        yield from [folded("Further outputs", *responses[1:])] if responses[1:] else []
+    if networks := _images(
+        fit, "network-*", f"The network behind the equation{first}. Each box is an edge's function."
+    ):
+        yield heading("Network")
+        yield networks[0]
+        yield from [folded("Further outputs", *networks[1:])] if networks[1:] else []
+
+
+def _shap(case: Case) -> Iterator[Block]:
+    explained = [fit for fit in case.fits.values() if (fit.folder / "shap.csv").exists()]
+    if not explained:
+        return
+    yield heading("What the models rely on" if len(explained) > 1 else "What the model relies on")
+    samples = []
+    for fit in explained:
+        rows, total, centres = (fit.result["shap"][key] for key in ("rows", "test_rows", "centres"))
+        sample = f"all {total:,}" if rows == total else f"a random {rows:,} of the {total:,}"
+        samples.append(f"{fit.name} on {sample} test rows, against {count(centres, 'k-means centre')}")
+    text = f"Kernel SHAP: {'; '.join(samples)}."
+    if len(case.about["inputs"]) > MAX_INPUTS:
+        text += f" The {MAX_INPUTS} largest inputs are shown."
+    if len(explained) == 1:
+        yield from _images(explained[0], "shap", text)
+    else:
+        yield Image(
+            png(plot_shap({fit.name: read_table(fit.folder / "shap.csv") for fit in explained})), text
+        )
+
+
+def _fitting_table(case: Case) -> Table:
+    rows = []
+    for name, fit in case.fits.items():
+        tuning, seconds = fit.result["tuning"], fit.result["seconds"]
+        search = "not tuned"
+        if tuning:
+            search = (
+                f"{count(tuning['trials'], 'trial')} on {tuning['score_on']} rows, {tuning['failed']} failed"
+            )
+        times = [number(seconds.get(f"{part}_cpu_seconds") or None, 3) for part in ("tune", "fit", "shap")]
+        rows.append([name, search, *times, _settings(fit)])
+    header = ["model", "tuning", "tuning", "final fit", "SHAP", "settings"]
+    return Table(header, rows, words=(0, 1, 5), groups=[("", 2), ("CPU seconds", 3), ("", 1)])
+
+
+def _settings(fit: Fit) -> str:
+    shown = {
+        key: value for key, value in fit.result["params"].items() if value is not None and key != "n_jobs"
+    }
+    return ", ".join(
+        f"{key}={number(value) if isinstance(value, float) else value}" for key, value in shown.items()
+    )
+
+
+def _other_model(fit: Fit, case: Case) -> Iterator[Block]:
+    if fit.model and fit.model.ladder:
+        yield from equation_blocks(fit.model)
+    if fit.result["formula"]:
+        yield Text(fit.result["formula"], "code")
+    yield from _parity(fit, case)
+    yield from _images(fit, "network-1", f"The network of {fit.name} behind {case.outputs[0]}.")

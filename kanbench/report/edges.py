@@ -1,0 +1,82 @@
+"""A network's edges as curves, for the pictures."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.models.equation import EquationModel
+from kanbench.network.graph import Floats, Network, Spline, Table, Term
+
+_SAMPLE_ROWS = 1000
+_CURVE_POINTS = 120
+
+
+class Edge(NamedTuple):
+    """All that a node takes from one value by addition, or else one factor of a product."""
+
+    node: int
+    source: int
+    terms: tuple[Term, ...]
+    product: int | None  # which of the node's terms it is a factor of
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.terms[0].factors[0], Table)
+
+    def curve(self, span: tuple[float, float]) -> tuple[Floats, Floats]:
+        first = self.terms[0].factors[0]
+        u = (
+            np.arange(float(len(first.values)))
+            if isinstance(first, Table)
+            else np.linspace(*span, _CURVE_POINTS)
+        )
+        with np.errstate(all="ignore"):
+            return u, np.sum([term.weight * term.factors[0](u) for term in self.terms], axis=0)
+
+
+def nodes_behind(network: Network, outputs: tuple[int, ...]) -> list[int]:
+    """The value numbers of those outputs and of all the nodes that they read."""
+    reached = set(outputs)
+    for value in range(max(outputs), network.n_inputs - 1, -1):
+        if value in reached:
+            reached |= {
+                f.source for term in network.nodes[value - network.n_inputs].terms for f in term.factors
+            }
+    return sorted(value for value in reached if value >= network.n_inputs)
+
+
+def edges_into(network: Network, node: int) -> list[Edge]:
+    added: dict[int, list[Term]] = {}
+    multiplied = []
+    for position, term in enumerate(network.nodes[node - network.n_inputs].terms):
+        if len(term.factors) == 1:
+            added.setdefault(term.factors[0].source, []).append(term)
+        else:
+            multiplied += [Edge(node, f.source, (Term(1.0, (f,)),), position) for f in term.factors]
+    return [Edge(node, source, tuple(terms), None) for source, terms in sorted(added.items())] + multiplied
+
+
+def value_spans(model: EquationModel, network: Network) -> list[tuple[float, float]]:
+    """Where to draw each value: a spline's grid, an input's valid range, or what a node takes on those."""
+    grids = {
+        f.source: (f.knots[f.degree], f.knots[-f.degree - 1])
+        for f in network.factors()
+        if isinstance(f, Spline)
+    }
+    inputs = model.preparation.inputs
+    box = model.certificate.box if model.certificate else [(c.fill - 1, c.fill + 1) for c in inputs]
+    spans = [grids.get(value, span) for value, span in enumerate(box)]
+    hidden = range(network.n_inputs, network.n_inputs + len(network.nodes))
+    rng = np.random.default_rng(0)
+    columns = [
+        rng.integers(len(column.levels), size=_SAMPLE_ROWS)
+        if column.levels
+        else rng.uniform(*span, _SAMPLE_ROWS)
+        for column, span in zip(inputs, spans, strict=True)
+    ]
+    with np.errstate(all="ignore"):
+        values = network.values(np.column_stack(columns).astype(np.float64))
+    for value in hidden:
+        low, high = np.percentile(np.nan_to_num(values[value]), [1, 99])
+        spans.append(grids.get(value, (low, high)))
+    return spans

@@ -1,0 +1,79 @@
+"""A model's equation with all that is needed to use it: legend, factor tables, ranges and ladder."""
+
+from kanbench.equations.equation import Equation
+from kanbench.equations.expressions import factor_tables
+from kanbench.models.equation import EquationModel
+from kanbench.report import typeset
+from kanbench.report.blocks import Block, Bullets, Group, Table, Text, folded, note, number
+
+_LONG_TABLE = 12  # levels; longer tables start folded
+_LONG_EQUATION = 6  # outputs
+
+
+def equation_blocks(model: EquationModel) -> list[Block]:
+    equation = model.equation
+    formula: Block = typeset.formula(equation)
+    if len(model.outputs) > _LONG_EQUATION:
+        formula = Group([formula], "scrolled")
+    blocks = [formula, *_factor_tables(equation)]
+    if model.exposure:
+        blocks.append(
+            Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
+        )
+    blocks += [_legend(equation), Bullets(model.notes())]
+    return [*blocks, folded("The equation as text (equations.txt)", Text(model.text(), "code"))]
+
+
+def _legend(equation: Equation) -> Table:
+    symbols, certificate, rows = equation.symbols, equation.certificate, []
+    for symbol, output, (low, high) in zip(
+        symbols.outputs, equation.outputs, certificate.bounds, strict=True
+    ):
+        rows.append(
+            [typeset.symbol(symbol), output.name, output.unit, "output", number(low), number(high), ""]
+        )
+    for position in equation.network.used_inputs:
+        column = equation.inputs[position]
+        if column.levels:
+            about = [f"{len(column.levels)} categories", "", "", column.levels[int(column.fill)]]
+        else:
+            about = ["input", *(number(value, 6) for value in (*certificate.box[position], column.fill))]
+        rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
+    return Table(
+        ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"],
+        rows,
+        words=range(4),
+        caption="While every input is within its range, interval arithmetic proves that the equation is "
+        "defined and that each output stays within its own. The ranges are the training rows', widened.",
+    )
+
+
+def _factor_tables(equation: Equation) -> list[Block]:
+    by_column: dict[int, list] = {}
+    for table in factor_tables(equation):
+        by_column.setdefault(table.source, []).append(table)
+    short: list[Block] = []
+    long: list[Block] = []
+    for source, tables in by_column.items():
+        column = equation.inputs[source]
+        rows = [
+            [level, *(repr(table.values[code]) for table in tables)]
+            for code, level in enumerate(column.levels)
+        ]
+        shown = Table([column.name, *(typeset.symbol(table.symbol) for table in tables)], rows)
+        if len(rows) > _LONG_TABLE:
+            long.append(folded(f"Factors for the {len(rows)} categories of {column.name}", shown))
+        else:
+            short.append(shown)
+    unseen = note(
+        "A category that the training rows did not have takes the most frequent one's factor, and is flagged."
+    )
+    return [Group(short), *long, unseen] if by_column else []
+
+
+def ladder_table(model: EquationModel) -> Table:
+    rows = [
+        [str(rung), number(row["size"]), number(row["validation_error"], 3), "default" * bool(row["default"])]
+        for rung, row in model.ladder_table().iterrows()
+    ]
+    return Table(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])

@@ -1,0 +1,217 @@
+"""What a model reviewer asks for: calibration beside peers, the proof of the constraints, each edge."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kanbench.equations.latex import edge_latex
+from kanbench.models.equation import EquationModel
+from kanbench.report import typeset
+from kanbench.report.blocks import (
+    Block,
+    Formula,
+    Group,
+    Image,
+    Table,
+    Text,
+    folded,
+    heading,
+    note,
+    number,
+    share,
+)
+from kanbench.report.drawing import FAINT, WIDTH, legend_above, level_ticks, panels, png, short, wrapped
+from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
+from kanbench.report.plots import MAX_PANELS
+from kanbench.report.results import Case, optional_table
+
+_MAX_EDGES = 80
+
+
+def is_governed(case: Case) -> bool:
+    return bool(case.fits) and (not case.is_squared or bool(case.about["monotone"]))
+
+
+def governance_blocks(case: Case) -> Iterator[Block]:
+    model = case.main.model if case.main else None
+    for position, output in enumerate(case.outputs):
+        blocks = list(_beside_peers(case, output))
+        yield from [folded(f"The same for {output}", *blocks)] if position else blocks
+    if model and model.ladder:
+        yield from _constraints(case, model)
+        yield from _edge_cards(case, model)
+
+
+def _rows(case: Case, key: str, output: str) -> pd.DataFrame | None:
+    table = optional_table(case.folder / f"governance_{key}.csv")
+    if table is None:
+        return None
+    return table[table["output"] == output].sort_values(
+        "model", key=lambda m: m.map(case.models.index), kind="stable"
+    )
+
+
+def _beside_peers(case: Case, output: str) -> Iterator[Block]:
+    summary, lift, lorenz = (_rows(case, key, output) for key in ("summary", "lift", "lorenz"))
+    if summary is None or lift is None or lorenz is None:
+        return
+    yield heading(f"{output}: fit and ranking on the test rows")
+    rows = [
+        [row["model"], number(row["deviance"], 5), share(row["deviance_explained"])]
+        + [number(row[key]) for key in ("gini", "lift", "actual", "expected", "actual_to_expected")]
+        for _, row in summary.iterrows()
+    ]
+    header = ["model", "deviance", "explained", "Gini", "lift", "actual", "expected", "actual / expected"]
+    caption = (
+        "Deviance is the mean over rows. Lift is the actual rate of the top tenth by "
+        "prediction over the bottom tenth's."
+    )
+    yield Table(header, rows, marked=[0], caption=caption)
+    yield Image(
+        png(_plot_ranking(lift, lorenz)), "Lift, calibration and Lorenz curves, in tenths of equal weight."
+    )
+    is_ratio = not case.is_squared
+    if (relativities := _rows(case, "relativities", output)) is not None:
+        yield heading("Relativities by factor")
+        text = (
+            f"Mean prediction at each level, {'over' if is_ratio else 'minus'} that at the level "
+            "with most weight."
+        )
+        yield Image(
+            png(_plot_by_factor(relativities, "relativity", float(is_ratio))), f"{text} Grey bars are weight."
+        )
+        yield folded("Relativities as a table", _factor_table(relativities, "relativity"))
+    if (factors := _rows(case, "factors", output)) is not None:
+        yield heading("Actual against expected by factor")
+        text = (
+            "Actual over expected on the test rows. Grey bars are weight; levels with little of it are noisy."
+        )
+        yield Image(png(_plot_by_factor(factors, "actual_to_expected", 1.0)), text)
+        yield folded("Actual over expected as a table", _factor_table(factors, "actual_to_expected"))
+
+
+def _plot_ranking(lift: pd.DataFrame, lorenz: pd.DataFrame) -> Figure:
+    figure, (rates, ratios, curves) = panels(3, 3, (WIDTH / 3, 3.1), top=0.25)
+    for name, rows in lift.groupby("model", sort=False):
+        rates.plot(rows["band"], rows["actual"], "o-", markersize=3, label=name)
+        ratios.plot(rows["band"], rows["actual"] / rows["expected"], "o-", markersize=3)
+    for _, rows in lorenz.groupby("model", sort=False):
+        curves.plot(rows["weight_share"], rows["actual_share"])
+    ratios.axhline(1, color=FAINT, linewidth=0.9)
+    curves.plot((0, 1), (0, 1), color=FAINT, linewidth=0.9)
+    rates.set(title="lift", xlabel="tenth, by prediction", ylabel="actual rate")
+    ratios.set(title="calibration", xlabel="tenth, by prediction", ylabel="actual / expected")
+    curves.set(title="Lorenz curve", xlabel="share of the weight", ylabel="share of the actual total")
+    legend_above(figure, rates)
+    return figure
+
+
+def _plot_by_factor(table: pd.DataFrame, value: str, neutral: float) -> Figure:
+    factors = list(table.groupby("factor", sort=False))[:MAX_PANELS]
+    figure, axes = panels(len(factors), 3, (WIDTH / 3, 2.4), left=0.6, top=0.25)
+    for panel, (factor, rows) in zip(axes, factors, strict=True):
+        weights = rows.drop_duplicates("level").set_index("level")["weight"]
+        for name, own in rows.groupby("model", sort=False):
+            panel.plot(
+                weights.index.get_indexer(own["level"]),
+                own[value],
+                "o-",
+                markersize=3,
+                linewidth=1.1,
+                label=name,
+            )
+        panel.axhline(neutral, color=FAINT, linewidth=0.9)
+        _weight_bars(panel, weights)
+        level_ticks(panel, list(weights.index))
+        panel.set_title(short(factor, 44))
+    legend_above(figure, axes[0])
+    return figure
+
+
+def _weight_bars(axes: Axes, weights: pd.Series) -> None:
+    limits = axes.get_ylim()
+    heights = 0.3 * (limits[1] - limits[0]) * weights / weights.max()
+    axes.bar(range(len(weights)), heights, bottom=limits[0], color="#dde3e9", zorder=0.8)
+    axes.set_ylim(limits)
+
+
+def _factor_table(table: pd.DataFrame, value: str) -> Table:
+    models, rows = list(table["model"].unique()), []
+    for (factor, level), own in table.groupby(["factor", "level"], sort=False):
+        values = own.set_index("model")[value]
+        rows.append(
+            [factor, level, number(own["weight"].iloc[0]), *(number(values.get(name)) for name in models)]
+        )
+    return Table(["factor", "level", "weight", *models], rows, words=(0, 1))
+
+
+def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
+    yield heading("Constraints and their proof")
+    certificate, rows = model.equation.certificate, []
+    for name, direction in case.about["monotone"].items():
+        position = model.preparation.position(name)
+        proved = certificate.monotone[position] == direction
+        ends = map(number, certificate.box[position])
+        rows.append(
+            [
+                name,
+                "never decreasing" if direction > 0 else "never increasing",
+                *ends,
+                "proved" if proved else "NOT PROVED",
+            ]
+        )
+    if rows:
+        caption = (
+            "Interval arithmetic bounds the sign of the printed equation's derivative on the whole box of "
+            "valid ranges, for every value of the other inputs. It is not a check on sample points."
+        )
+        yield Table(
+            ["input", "the output is", "from", "to", "result"], rows, words=(0, 1, 4), caption=caption
+        )
+    else:
+        yield Text("No input was constrained to be monotone.")
+    for output, (low, high) in zip(model.output_names, certificate.bounds, strict=True):
+        yield Text(
+            f"On the valid ranges, {output} is proved to be defined and between {number(low)} "
+            f"and {number(high)}."
+        )
+
+
+def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
+    network, equation = model.network, model.equation
+    edges = [edge for node in nodes_behind(network, network.outputs) for edge in edges_into(network, node)]
+    if not edges:
+        return
+    spans, cards = value_spans(model, network), []
+    for edge in edges[:_MAX_EDGES]:
+        node = equation.symbols.values[edge.node]
+        role = (
+            f"added into {node}" if edge.product is None else f"a factor of term {edge.product + 1} of {node}"
+        )
+        terms = [edge_latex(equation, term) for term in edge.terms]
+        pieces = typeset.pieces(
+            (terms[0], *(term if term.startswith("-") else f"+ {term}" for term in terms[1:]))
+        )
+        image = Image(png(_plot_edge(edge, spans[edge.source], role, case, model)), role, is_captioned=False)
+        cards.append(Group([image, Formula([(None, pieces)])], "card"))
+    yield heading("Each edge function")
+    yield Group(cards)
+    if len(edges) > _MAX_EDGES:
+        yield note(f"These are the first {_MAX_EDGES} of {len(edges)} edges.")
+
+
+def _plot_edge(edge: Edge, span: tuple[float, float], role: str, case: Case, model: EquationModel) -> Figure:
+    figure, (axes,) = panels(1, size=(3.3, 2.1), left=0.65)
+    u, v = edge.curve(span)
+    axes.plot(u, v, "o" if edge.is_table else "-", markersize=4)
+    inputs = model.preparation.inputs
+    if edge.is_table:
+        level_ticks(axes, list(inputs[edge.source].levels))
+    source = (
+        inputs[edge.source].name if edge.source < len(inputs) else model.equation.symbols.values[edge.source]
+    )
+    axes.set_xlabel(wrapped(case.labelled(source), 42))
+    axes.set_title(short(role, 36), loc="right")
+    return figure

@@ -1,0 +1,152 @@
+"""The plots of one fitted model, as PNG files in its folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from kanbench.files import atomic_path
+from kanbench.models.equation import EquationModel
+from kanbench.report.blocks import number, share
+from kanbench.report.drawing import COLOURS, FAINT, WIDTH, level_ticks, panels, png, short, style, wrapped
+from kanbench.report.importance import plot_shap
+from kanbench.report.network import plot_network
+from kanbench.report.results import Case, Fit, optional_table, read_table
+
+MAX_OUTPUTS = 4  # that get a network and response curves of their own
+MAX_PANELS = 24
+MAX_POINTS = 3000
+_BANDS = 20
+
+
+@style()
+def write_plots(folder: str | os.PathLike[str]) -> None:
+    fit = Fit(Path(folder))
+    for name, figure in _figures(fit, Case(fit.folder.parent)):
+        with atomic_path(fit.folder / f"{name}.png") as temporary:
+            temporary.write_bytes(png(figure))
+
+
+def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
+    yield "parity", _parity(fit, case)
+    if (shap := optional_table(fit.folder / "shap.csv")) is not None:
+        yield "shap", plot_shap({fit.name: shap})
+    model = fit.model
+    if model is None or model.ladder is None:
+        return
+    if len(model.ladder.rungs) > 1:
+        yield "ladder", _ladder(model)
+    response = optional_table(fit.folder / "response.csv", text=("value",))
+    for position, output in enumerate(model.output_names[:MAX_OUTPUTS]):
+        yield f"network-{position + 1}", plot_network(model, outputs=[position])
+        if response is not None and model.network.used_inputs:
+            yield f"response-{position + 1}", _responses(response[response["output"] == output], model, case)
+
+
+def _parity(fit: Fit, case: Case) -> Figure:
+    """Predicted against actual for each output and, for the main kind of model, the residuals beside it."""
+    by_output = dict(
+        list(read_table(fit.folder / "predictions.csv").groupby("output", sort=False))[:MAX_PANELS]
+    )
+    per_output = 2 if fit.stage == "symbolic" and len(by_output) <= 6 else 1
+    count = per_output * len(by_output)
+    columns = 2 if count <= 2 else 4 if count <= 12 else 5
+    figure, axes = panels(count, columns, (4.4, 3.7) if count <= 2 else (WIDTH / columns, 2.5))
+    for position, (output, rows) in enumerate(by_output.items()):
+        actual, predicted = _points(rows) if case.is_squared else _bands(rows)
+        look = {
+            "s": 9 if case.is_squared else 24,
+            "alpha": 0.5 if len(actual) > 100 else 0.9,
+            "linewidths": 0,
+        }
+        parity, name = axes[per_output * position], short(case.labelled(output), 44 if count <= 2 else 24)
+        parity.scatter(actual, predicted, **look)
+        span = (
+            min(parity.get_xlim()[0], parity.get_ylim()[0]),
+            max(parity.get_xlim()[1], parity.get_ylim()[1]),
+        )
+        parity.plot(span, span, color=FAINT, linewidth=0.9, zorder=0.9)
+        parity.set(xlim=span, ylim=span, xlabel="actual", ylabel="predicted")
+        parity.set_title(name, loc="right")
+        score = fit.scores().loc[output]
+        text = f"R² {share(score['r2'])}" if case.is_squared else f"deviance {number(score['deviance'], 5)}"
+        parity.text(0.04, 0.96, text, transform=parity.transAxes, va="top")
+        if per_output == 2:
+            residuals = axes[2 * position + 1]
+            residuals.scatter(predicted, actual - predicted, color=COLOURS[1], **look)
+            residuals.axhline(0, color=FAINT, linewidth=0.9)
+            residuals.set(xlabel="predicted", ylabel="actual − predicted")
+            residuals.set_title("residuals", loc="right")
+    return figure
+
+
+def _points(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    sample = rows.sample(MAX_POINTS, random_state=0) if len(rows) > MAX_POINTS else rows
+    return sample["actual"].to_numpy(), sample["predicted"].to_numpy()
+
+
+def _bands(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A single count or claim says nothing, so rows are pooled in bands of equal weight by prediction."""
+    rows = rows.sort_values("predicted", kind="stable")
+    weight = rows["weight"].to_numpy() if "weight" in rows else np.ones(len(rows))
+    band = np.minimum(_BANDS * (weight.cumsum() - weight / 2) // weight.sum(), _BANDS - 1).astype(int)
+    total = np.bincount(band, weight)
+    actual, predicted = (
+        np.bincount(band, weight * rows[name])[total > 0] for name in ("actual", "predicted")
+    )
+    return actual / total[total > 0], predicted / total[total > 0]
+
+
+def draw_response(axes: Axes, rows: pd.DataFrame, is_categorical: bool, label: str = "") -> None:
+    if is_categorical:
+        axes.plot(range(len(rows)), rows["predicted"], "o", markersize=4.5, label=label)
+        level_ticks(axes, list(rows["value"]))
+    else:
+        axes.plot(rows["value"].astype(float), rows["predicted"], label=label)
+
+
+def _responses(table: pd.DataFrame, model: EquationModel, case: Case) -> Figure:
+    used = [model.preparation.inputs[position] for position in model.network.used_inputs]
+    curves = dict(list(table.groupby("input", sort=False)))
+    swing = {column: np.ptp(curves[column.name]["predicted"].to_numpy()) for column in used}
+    shown = sorted(used, key=swing.__getitem__, reverse=True)[:MAX_PANELS]
+    figure, axes = panels(len(shown), 4, top=0.2)
+    figure.text(
+        0.01,
+        1 - 0.2 / figure.get_figheight(),
+        short(case.labelled(table["output"].iloc[0]), 90),
+        weight="bold",
+    )
+    for panel, column in zip(axes, shown, strict=True):
+        draw_response(panel, curves[column.name], bool(column.levels))
+        panel.set_xlabel(wrapped(case.labelled(column.name)))
+    limits = np.array(
+        [panel.get_ylim() for panel, column in zip(axes, shown, strict=True) if swing[column]] or [(0, 1)]
+    )
+    for panel in axes if any(swing.values()) else ():
+        panel.set_ylim(limits.min(), limits.max())
+    return figure
+
+
+def _ladder(model: EquationModel) -> Figure:
+    table = model.ladder_table()
+    errors = table["validation_error"].clip(lower=1e-16)
+    figure, (axes,) = panels(1, size=(5.6, 3.3), left=0.85)
+    axes.plot(table["size"], errors, "o-", markersize=4)
+    axes.plot(
+        table["size"][model.rung], errors[model.rung], "o", color=COLOURS[1], markersize=9, label="shown"
+    )
+    for rung, point in enumerate(zip(table["size"], errors, strict=True)):
+        axes.annotate(str(rung), point, xytext=(4, 5), textcoords="offset points", fontsize=7.5)
+    if errors.max() > 10 * errors.min():
+        axes.set_yscale("log")
+        axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_formatter=NullFormatter())
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")
+    axes.legend()
+    return figure

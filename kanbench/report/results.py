@@ -1,0 +1,146 @@
+"""A run's saved files. Any but run.json may be missing, since the report is also drawn during a run."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from kanbench.models.equation import EquationModel
+from kanbench.models.storage import load
+
+_TEXT_COLUMNS = ("dataset", "model", "output", "input", "factor", "level", "added", "input_x", "input_y")
+_STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}
+
+
+def read_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Names such as `NA` or `007` stay as they were written, and so does every digit of a number."""
+    dtypes = dict.fromkeys(_TEXT_COLUMNS + text, str)
+    return pd.read_csv(
+        path, keep_default_na=False, na_values=[""], dtype=dtypes, float_precision="round_trip"
+    )
+
+
+def optional_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame | None:
+    return read_table(path, text) if path.exists() else None
+
+
+def candidate(model: str, stage: str) -> str:
+    """A model at one of its stages, as the reader sees it named."""
+    return model if stage == "final" or model.endswith(stage) else f"{model} ({_STAGE_NAMES[stage]})"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One model, finished, on one split."""
+
+    folder: Path
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        return json.loads((self.folder / "result.json").read_bytes())
+
+    @property
+    def name(self) -> str:
+        return self.result["model"]
+
+    @property
+    def stage(self) -> str:
+        return self.result["stages"][-1]
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return read_table(self.folder / "metrics.csv")
+
+    @cached_property
+    def model(self) -> EquationModel | None:
+        return load(self.folder / "model.json") if (self.folder / "model.json").exists() else None
+
+    def scores(self, stage: str | None = None, split: str = "test") -> pd.DataFrame:
+        """By output; of the last stage unless another is named."""
+        wanted = (self.metrics["stage"] == (stage or self.stage)) & (self.metrics["split"] == split)
+        return self.metrics[wanted].set_index("output")
+
+    def mean(self, metric: str, stage: str | None = None, split: str = "test") -> float:
+        return float(self.scores(stage, split)[metric].mean(skipna=False))
+
+
+@dataclass(frozen=True)
+class Case:
+    """One dataset and the models that have finished on its holdout split, the main one first."""
+
+    folder: Path
+    models: tuple[str, ...] = ()
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return json.loads((self.folder / "dataset.json").read_bytes())
+
+    @cached_property
+    def fits(self) -> dict[str, Fit]:
+        return {
+            name: Fit(self.folder / name)
+            for name in self.models
+            if (self.folder / name / "result.json").exists()
+        }
+
+    @property
+    def name(self) -> str:
+        return self.about["name"]
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self.about["spec"]
+
+    @property
+    def title(self) -> str:
+        return f"{self.spec['title']} ({self.name})" if self.spec["title"] else self.name
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.about["outputs"]
+
+    @property
+    def main(self) -> Fit | None:
+        return self.fits.get(self.models[0])
+
+    @property
+    def is_squared(self) -> bool:
+        return self.about["loss"] == "squared_error"
+
+    def labelled(self, column: str) -> str:
+        """A column's name with its unit, unless the name already ends in one."""
+        unit = self.about["units"].get(column)
+        label = f"{column} ({unit})" if unit and not column.endswith((")", "]")) else column
+        return (
+            f"{label} per {self.about['exposure']}"
+            if self.about["exposure"] and column in self.outputs
+            else label
+        )
+
+
+class Run:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.about = json.loads((self.folder / "run.json").read_bytes())
+        self.config = yaml.safe_load((self.folder / "config.yaml").read_bytes())
+        self.cases = [
+            Case(self.folder / name, tuple(self.about["models"])) for name in self.about["datasets"]
+        ]
+
+    @property
+    def compares(self) -> bool:
+        return self.about["kind"] == "compare"
+
+    def units(self, status: str) -> list[dict[str, Any]]:
+        return [unit for unit in self.about["units"] if unit["status"] == status]
+
+    def rows_of(self, case: Case, name: str) -> pd.DataFrame | None:
+        """The case's rows in one of the run's tables."""
+        table = optional_table(self.folder / name)
+        rows = None if table is None else table[table["dataset"] == case.name]
+        return None if rows is None or rows.empty else rows

@@ -1,0 +1,59 @@
+"""The run in a screenful, for the terminal."""
+
+import os
+from collections.abc import Iterator
+
+from kanbench.report import paper
+from kanbench.report.comparison import error_metric, findings, outliers_dropped, output_rows, overview_table
+from kanbench.report.results import Case, Run
+from kanbench.report.tables import brief_accuracy_table, data_notes, warnings_of
+
+_MAX_LINES = 60  # of an equation
+
+
+def terminal_summary(folder: str | os.PathLike[str]) -> str:
+    run = Run(folder)
+    parts: list[str] = []
+    published = paper.paper_cases(run)
+    for case in run.cases:
+        if run.compares:
+            parts += _comparison(run, case)
+        elif case.fits and (len(run.cases) == 1 or case not in published):
+            parts += _dataset(case)
+    if any(case.fits for case in published):
+        lines = [paper.verdict(run), *paper.conversion(run), *paper.caveats(run)]
+        if run.config["tune"]["score_on"] == "test":
+            lines.append("Trials were scored on the test rows, so the tuned figures are optimistic.")
+        parts += [
+            f"Test R² beside the paper's Table 4\n{paper.table_4(run).as_text()}",
+            "\n".join(filter(None, lines)),
+        ]
+    places = [f"Report: {run.folder / 'report.html'}"]
+    if len(run.cases) == 1 and (main := run.cases[0].main) and main.model:
+        places.append(f"Model:  {main.folder / 'model.json'}")
+    return "\n" + "\n\n".join(filter(None, [*parts, "\n".join(places)]))
+
+
+def _dataset(case: Case) -> Iterator[str]:
+    yield case.title
+    model = case.main.model if case.main else None
+    if case.main and model and model.ladder:
+        lines = model.text().rstrip().splitlines()
+        if len(lines) > _MAX_LINES:
+            lines = model.text(legend=False).rstrip().splitlines()[:_MAX_LINES]
+            lines.append(f"# The whole equation, with its legend, is in {case.main.folder / 'equations.txt'}")
+        yield "\n".join(lines)
+    yield f"Accuracy on the test rows\n{brief_accuracy_table(case).as_text()}"
+    caveat = [case.spec["caveat"]] * (not case.spec["published"])  # otherwise it stands under Table 4
+    yield "\n".join(
+        filter(None, [*data_notes(case), *(model.notes() if model else ()), *warnings_of(case), *caveat])
+    )
+
+
+def _comparison(run: Run, case: Case) -> Iterator[str]:
+    for output in case.outputs:
+        if (summary := output_rows(run, case, "summary.csv", output)) is not None:
+            table = overview_table(summary, error_metric(case)).as_text()
+            yield f"{case.title}: {output}, mean ± standard deviation over the folds\n{table}"
+            yield "\n".join([*findings(run, case, output), *outliers_dropped(summary)])
+    yield "\n".join(filter(None, [*case.about["notes"], case.spec["caveat"]]))

@@ -1,0 +1,77 @@
+"""What the page and the terminal both say about one dataset."""
+
+from kanbench.report.blocks import Table, count, number, share
+from kanbench.report.results import Case, Fit, candidate
+
+METRICS = {"mae": "MAE", "mape": "MAPE %", "mse": "MSE", "rmse": "RMSE", "rmspe": "RMSPE %", "r2": "R²"}
+_DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "deviance explained"}
+
+
+def metric_cell(metric: str, value: float) -> str:
+    return share(value) if metric in ("r2", "d2") else number(value, 5 if metric == "deviance" else 4)
+
+
+def stages(case: Case) -> list[tuple[Fit, str]]:
+    """Every model's stages, the equation before the spline that it came from."""
+    return [(fit, stage) for fit in case.fits.values() for stage in reversed(fit.result["stages"])]
+
+
+def accuracy_table(case: Case, metrics: dict[str, str] | None = None) -> Table:
+    metrics = metrics or (METRICS if case.is_squared else _DEVIANCE)
+    rows, marked = [], []
+    candidates = [(candidate(fit.name, s), fit.scores(s), fit.scores(s, "train")) for fit, s in stages(case)]
+    for output in case.outputs:
+        marked.append(len(rows))
+        for position, (name, test, train) in enumerate(candidates):
+            cells = [metric_cell(metric, test.at[output, metric]) for metric in metrics]
+            rows.append(["" if position else output, name, *cells, share(train.at[output, "d2"])])
+    header = [
+        "output",
+        "model",
+        *metrics.values(),
+        "R² (training)" if case.is_squared else "on training rows",
+    ]
+    return Table(header, rows, words=(0, 1), marked=marked)
+
+
+def brief_accuracy_table(case: Case) -> Table:
+    """Narrow enough for a terminal, and averaged over the outputs where they are many."""
+    if len(case.outputs) <= 3:
+        metrics = {key: METRICS[key] for key in ("mae", "rmse", "r2")}
+        return accuracy_table(case, metrics if case.is_squared else dict(list(_DEVIANCE.items())[2:]))
+    name = "R²" if case.is_squared else "deviance explained"
+    rows = [
+        [candidate(fit.name, s), share(fit.mean("d2", s)), share(fit.scores(s)["d2"].min(skipna=False))]
+        for fit, s in stages(case)
+    ]
+    return Table(["model", f"mean {name}", "worst output"], rows)
+
+
+def data_notes(case: Case) -> list[str]:
+    """Every row and cell that was dropped, filled or flagged, counted."""
+    about, fit = case.about, next(iter(case.fits.values()), None)
+    sentences = [
+        f"{count(about['rows']['train'], 'training row')} and {count(about['rows']['test'], 'test row')}."
+    ]
+    sentences += about["notes"]
+    if fit is None:
+        return sentences
+    counted = {
+        "train_outliers": "Training rows removed as outliers",
+        "test_outliers": "Test rows removed as outliers",
+        "imputed_cells": "Empty cells filled with the training median or mode",
+        "test_unseen": "Test rows with a new category, which took the most frequent one",
+        "test_outside_range": "Test rows outside the valid ranges",
+    }
+    sentences += [
+        f"{text}: {fit.result['rows'][key]:,}."
+        for key, text in counted.items()
+        if fit.result["rows"].get(key)
+    ]
+    if fit.model is None:  # otherwise the equation's own notes say so
+        sentences += [f"Left out: {name!r} ({reason})." for name, reason in fit.result["left_out"].items()]
+    return sentences
+
+
+def warnings_of(case: Case) -> list[str]:
+    return [f"{name}: {text}" for name, fit in case.fits.items() for text in fit.result["warnings"]]

@@ -4,7 +4,9 @@ At a corner (`abs`, `ramp`) the derivative is the mean of the two sides, and at 
 Categorical inputs have none.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
@@ -39,6 +41,16 @@ def _numeric_slope(function: str, power: float) -> Callable[[Floats], Floats]:
     return sympy.lambdify(Z, _slope(function, power), [np])
 
 
+def _split_number(product: sympy.Expr) -> tuple[float, Sequence[sympy.Expr]]:
+    first, *rest = factors = sympy.Mul.make_args(product)
+    return (float(first), rest) if first.is_Number else (1.0, factors)
+
+
+def _product(*constants: float) -> float:
+    """In decimal arithmetic, so that 3 times 0.1 prints as 0.3."""
+    return float(math.prod(Decimal(repr(float(constant))) for constant in constants))
+
+
 def _node_slope(builder: Builder, node: Node, slopes: Mapping[int, sympy.Expr]) -> sympy.Expr:
     """The derivative of a node, given those of the earlier values that have one."""
     parts = []
@@ -48,11 +60,12 @@ def _node_slope(builder: Builder, node: Node, slopes: Mapping[int, sympy.Expr]) 
                 continue
             if (slope := _slope(shape.function, shape.exponent)) == 0:
                 continue
-            coefficient, outer = slope.as_coeff_mul(rational=False)
+            coefficient, outer = _split_number(slope)
             chain = [substitute(part, builder.argument(shape)) for part in outer]
             others = [builder.factor(other) for i, other in enumerate(term.factors) if i != position]
-            weight = term.weight * shape.scale * float(coefficient)
-            parts.append(multiply(weight, [*chain, *others, slopes[shape.source]]))
+            inner_coefficient, inner = _split_number(slopes[shape.source])
+            weight = _product(term.weight, shape.scale, coefficient, inner_coefficient)
+            parts.append(multiply(weight, [*chain, *others, *inner]))
     return add(parts)
 
 

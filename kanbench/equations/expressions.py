@@ -17,6 +17,7 @@ from kanbench.equations.equation import Equation, Symbols
 from kanbench.equations.names import Names
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
 from kanbench.network.library import FUNCTIONS
+from kanbench.network.size import output_sizes
 
 Z = sympy.Dummy("z", real=True)
 _MATHS = SimpleNamespace(**{**vars(sympy), "abs": sympy.Abs, "maximum": sympy.Max})
@@ -94,6 +95,8 @@ class Builder:
 
     def argument(self, shape: Shape) -> sympy.Expr:
         source = self.values[shape.source]
+        if shape.scale == -1 and shape.shift:
+            return add([constant(shape.shift), multiply(-1, [source])])
         return multiply(shape.scale, [add([source, constant(-shape.shift)]) if shape.shift else source])
 
     def factor(self, factor: Factor) -> sympy.Expr:
@@ -135,18 +138,29 @@ def readable_definitions(equation: Equation) -> list[Definition]:
     names = Names([*symbols.values, *symbols.outputs, *symbols.tables.values()])
     uses = Counter(network.factors())
     readers = Counter(factor.source for factor in network.factors())
-    is_long = sum(count_nodes(builder.node(node)) for node in network.nodes) > _SHORT
+    is_long = sum(output_sizes(network)) > _SHORT
+    in_long_output = _values_of_long_outputs(network)
     definitions = []
     for number, node in numbered_nodes(network):
         for factor in (factor for term in node.terms for factor in term.factors):
             if is_long and uses[factor] > 1 and count_nodes(part := builder.factor(factor)) >= _WORTH_A_NAME:
                 definitions.append(Definition(names.numbered("s"), part))
                 builder.named[factor] = sympy.Symbol(definitions[-1].symbol)
-        if number not in network.outputs and readers[number] == 1 and not is_long:
+        if number not in network.outputs and readers[number] == 1 and number not in in_long_output:
             builder.values[number] = builder.node(node)
         else:
             definitions.append(Definition(symbols.values[number], builder.node(node)))
     return definitions + _aliases(network, symbols)
+
+
+def _values_of_long_outputs(network: Network) -> set[int]:
+    values = {
+        output for output, size in zip(network.outputs, output_sizes(network), strict=True) if size > _SHORT
+    }
+    for number, node in reversed(list(numbered_nodes(network))):
+        if number in values:
+            values.update(factor.source for term in node.terms for factor in term.factors)
+    return values
 
 
 def numbered_nodes(network: Network) -> Iterable[tuple[int, Node]]:

@@ -1,5 +1,8 @@
 """What the symbols stand for and where the equation holds, in words that every export carries."""
 
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation, Symbols, Variable
 
@@ -15,13 +18,25 @@ def input_facts(equation: Equation, position: int) -> list[str]:
     if column.levels:
         facts = ["categorical", f"missing or unknown is {column.levels[int(column.fill)]!r}"]
     else:
-        low, high = certificate.box[position]
+        low, high = _rounded_inwards(*certificate.box[position])
         facts = [f"valid from {decimal(low)} to {decimal(high)}", f"missing is {decimal(column.fill)}"]
     if position not in equation.network.used_inputs:
         facts.append("unused")
     elif certificate.monotone[position]:
         facts.append(_DIRECTIONS[certificate.monotone[position]])
     return facts
+
+
+def _rounded_inwards(low: float, high: float) -> tuple[float, float]:
+    """Each end to about five digits of the range's width, claiming no more than was proved."""
+    if low == high:
+        return low, high
+
+    def rounded(end: float, direction: str) -> float:
+        digits = 5 + math.ceil(math.log10(max(1, abs(end) / (high - low))))
+        return float(Context(digits, direction).plus(Decimal(repr(float(end)))))
+
+    return rounded(low, ROUND_CEILING), rounded(high, ROUND_FLOOR)
 
 
 def output_facts(equation: Equation) -> list[str]:

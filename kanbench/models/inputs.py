@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from kanbench.equations.equation import Variable
@@ -93,6 +94,18 @@ def as_table(X: Any) -> Any:
     except ValueError as error:
         advice = ". For categories, pass a DataFrame." if "could not convert" in str(error) else ""
         raise InputError(f"{error}{advice}") from None
+
+
+def seed_from(random_state: Any) -> int:
+    """An integer is the seed itself. None and a `RandomState` draw one, as in scikit-learn."""
+    if isinstance(random_state, Integral):
+        return int(random_state) % 2**32
+    try:
+        return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
+    except ValueError:
+        raise InputError(
+            f"random_state must be a whole number or a RandomState, not {random_state!r}."
+        ) from None
 
 
 def read_mask(validation_mask: Any, rows: int) -> Mask | None:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from joblib import cpu_count, effective_n_jobs
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from kanbench.errors import InputError
-from kanbench.fitting.settings import Settings
+from kanbench.fitting.settings import Settings, check_settings
 from kanbench.models.conformal import check_intervals_apply
 from kanbench.models.equation import EquationModel
-from kanbench.models.inputs import Mask, TableRegressor, as_table, monotone_directions, read_mask
+from kanbench.models.inputs import Mask, TableRegressor, as_table, monotone_directions, read_mask, seed_from
+from kanbench.models.rows import standard_form
 from kanbench.models.targets import read_targets, read_weights
 from kanbench.network.graph import Floats, Network
 
@@ -99,7 +99,7 @@ class KANRegressor(TableRegressor):
             raise InputError(
                 f"n_jobs must be a number of threads, or None for all cores, not {self.n_jobs!r}."
             )
-        self._settings()
+        check_settings(self._settings())
         if self.calibration_fraction:
             check_intervals_apply(self.loss)
 
@@ -118,8 +118,8 @@ class KANRegressor(TableRegressor):
         """
         from kanbench.fitting.engine import find_equations
 
-        self.check()
         vars(self).pop("model_", None)
+        self.check()
         settings, table = self._settings(), as_table(X)
         held_out = None
         if self.calibration_fraction:
@@ -128,6 +128,8 @@ class KANRegressor(TableRegressor):
             held_out = self._calibration_rows(weights, read_mask(validation_mask, len(table)), settings.seed)
             sample_weight = np.where(held_out, 0.0, weights)
         data = self._prepare_training(table, y, sample_weight, validation_mask)
+        if data.validation is None:
+            data = standard_form(data)
         result = find_equations(
             data.X,
             data.Y,
@@ -247,10 +249,7 @@ class KANRegressor(TableRegressor):
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}
         values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
         values["n_jobs"] = cpu_count() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        return Settings(**values, seed=int(seed))
+        return Settings(**values, seed=seed_from(self.random_state))
 
     def _calibration_rows(self, weights: Floats, validation: Mask | None, seed: int) -> Mask:
         """A random draw, from rows that have weight and are not marked for validation."""

@@ -67,10 +67,10 @@ def governance_tables(
 def relativities(
     models: Mapping[str, Callable[[pd.DataFrame], Any]], X: pd.DataFrame, weights: Floats | None, loss: str
 ) -> pd.DataFrame:
-    """The mean prediction with a factor held at each level, against that of its heaviest level.
+    """The mean prediction with a factor held at each level, against its heaviest level's.
 
-    That is a ratio under a log link, and a difference for the squared error. A band of a numeric factor stands
-    at its median.
+    That is a ratio under a log link, and a difference for the squared error. A band of a numeric factor
+    stands at its median.
     """
     weights = np.ones(len(X)) if weights is None else weights
     background = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_BACKGROUND_ROWS]

@@ -1,6 +1,8 @@
 import ast
 import math
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -65,6 +67,7 @@ def test_random_networks_print_what_they_compute(seed, random_network, build):
         (Term(-1.0, (Shape(0, exponent=-0.5),)), "-1/sqrt(x0)"),
         (Term(4e9, (Shape(0, shift=-2 / 3, exponent=1 / 3),)), "4e9*(x0 + 2/3)**(1/3)"),
         (Term(0.3333, (Shape(1, "gaussian", 2.0),)), "0.3333*exp(-(2*x1)**2)"),
+        (Term(2.0, (Shape(0, "ramp", -1.0, 1.5),)), "2*maximum(1.5 - x0, 0)"),
         (Term(1.0, (Shape(0, "exp", 0.5, 2000.0),)), "exp(0.5*(x0 - 2000))"),
     ],
 )
@@ -112,3 +115,11 @@ def test_the_latex_document_keeps_names_as_text(awkward):
     assert r"\$\{x\}" in document and r"m\textasciicircum{}2 \%" in document and "<U+6E29>" in document
     unescaped = re.sub(r"\\[\\{}$]", "", document)
     assert unescaped.count("{") == unescaped.count("}") and unescaped.count("$") % 2 == 0
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_document_compiles(awkward, tmp_path):
+    awkward.export(tmp_path / "m.tex", "latex")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "m.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stdout[-1000:]

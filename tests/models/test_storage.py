@@ -1,0 +1,112 @@
+"""model-v1.json was saved by kanbench 0.1.0. It must always load, and predict these numbers."""
+
+import json
+import subprocess
+import sys
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kanbench import load
+from kanbench.errors import InputError
+
+SAVED = Path(__file__).with_name("model-v1.json")
+ROWS = pd.DataFrame(
+    {"T (°C)": [25, 80, None], "lambda": [1.5, 2.5, 2], "grade": ["cast", "rolled", "forged"]}
+)
+FIRST_FACTOR = ("ladder", "rungs", 1, "network", "nodes", 0, "terms", 0, "factors", 0)
+
+
+def test_version_1_still_predicts_the_same():
+    model = load(SAVED)
+    predicted = [
+        [5.5581797119027, 0.1435945457235],
+        [8.96, -0.9593486889922],
+        [5.8859790741267, -0.7568024953079],
+    ]
+    np.testing.assert_allclose(model.predict(ROWS), predicted, rtol=1e-11)
+    np.testing.assert_allclose(
+        model.predict_interval(ROWS)[1][0], [5.9097657306551, 0.1720063638447], rtol=1e-11
+    )
+    spline = model.predict_spline(ROWS.assign(spare=0.5))
+    np.testing.assert_allclose(spline[0], [5.5905531535505, 0.1446240960493], rtol=1e-11)
+
+
+def test_saving_writes_version_1(tmp_path):
+    load(SAVED).save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(SAVED.read_text())
+
+
+def test_a_file_that_an_editor_saved_again(tmp_path):
+    text = json.dumps(json.loads(SAVED.read_text()), indent=2, ensure_ascii=False)
+    (tmp_path / "model.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert load(tmp_path / "model.json") == load(SAVED)
+
+
+def changed(folder, place, value):
+    saved = json.loads(SAVED.read_text())
+    reduce(getitem, place[:-1], saved)[place[-1]] = value
+    (folder / "model.json").write_text(json.dumps(saved))
+    return folder / "model.json"
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        (("format_version",), 2, "newer kanbench"),
+        (("format",), "other", "not a kanbench model"),
+        (("rung",), 9, "not on the ladder"),
+        (("outputs",), [], "does not match the outputs"),
+        (("spline", "nodes", 0, "bias"), float("nan"), "at spline.nodes.0.bias: .*finite"),
+        ((*FIRST_FACTOR, "source"), 50, "not before it"),
+        ((*FIRST_FACTOR, "values"), [1.0], "does not match the categories"),
+        (("ladder", "rungs", 0, "box", 0), [2, 1], "ends before it starts"),
+        (("calibration", "errors"), [], "does not match the ladder"),
+        (("preparation", "inputs", 2, "fill"), 7, "cannot fill"),
+    ],
+)
+def test_damage_is_named(tmp_path, place, value, message):
+    with pytest.raises(InputError, match=message):
+        load(changed(tmp_path, place, value))
+
+
+@pytest.mark.parametrize(
+    "content", [b"", SAVED.read_bytes()[:999], b"\x80\x04\x95", b"[]", b"[" * 10**5], ids=len
+)
+def test_other_files_are_refused(tmp_path, content):
+    (tmp_path / "model.json").write_bytes(content)
+    with pytest.raises(InputError, match="model.json is"):
+        load(tmp_path / "model.json")
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        load(tmp_path / "model.json")
+
+
+def test_random_damage_is_refused_or_leaves_a_model_that_works(tmp_path):
+    rng, saved, refused = np.random.default_rng(0), json.loads(SAVED.read_text()), 0
+    for _ in range(300):
+        place, part = [], saved
+        while isinstance(part, dict | list) and part and (not place or rng.random() < 0.9):
+            keys = list(part) if isinstance(part, dict) else range(len(part))
+            place.append(keys[rng.integers(len(keys))])
+            part = part[place[-1]]
+        try:
+            model = load(changed(tmp_path, place, [None, -1, 10**400, "x", [], {}, [[]]][rng.integers(7)]))
+            assert model.predict(ROWS, warn=False).shape == (3, 2) and model.summary()
+        except InputError:
+            refused += 1
+    assert refused > 200
+
+
+def test_loading_and_predicting_import_nothing_heavy():
+    code = "import sys, kanbench as k; k.load(sys.argv[1]).predict([[30, 2, 'cast', 1]]); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code, SAVED], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"sklearn", "numba", "sympy", "scipy", "torch"} & set(loaded.split())

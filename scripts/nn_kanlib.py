@@ -1,4 +1,4 @@
-"""KANLib's Tables I and II (Hoever and Schiele, arXiv:2606.17927): eight layer variants on California Housing.
+"""KANLib's Tables I and II (Hoever and Schiele, arXiv:2606.17927): eight variants on California Housing.
 
     python -m scripts.nn_kanlib [--data california_housing.csv] [--seeds 20] [--pykan] [--device cuda]
 

@@ -65,7 +65,7 @@ def _array(tensor: Tensor) -> Array:
 
 
 class _CompiledExpansion(torch.autograd.Function):
-    """`_expansion` and its first derivative by the kernels. Higher derivatives go through `_expansion` itself."""
+    """`_expansion` and its first derivative by the kernels. Higher ones go through `_expansion` itself."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, coefficients: Tensor, knots: Tensor, basis: Basis) -> Tensor:

@@ -15,9 +15,12 @@ if TYPE_CHECKING:
 
 
 class KANLinear(nn.Module):
-    """`y[j] = sum_i residual_weight[i, j] * silu(x[i]) + spline_weight[i, j] * sum_b coefficients[i, b, j] * B_b(x[i])`.
+    """Output j is the sum over the inputs i of
 
-    `basis` is "bspline" (of degree `k`) or "rbf"; either has `grid + k` functions for `grid` cells on `grid_range`.
+        residual_weight[i, j] * silu(x[i]) + spline_weight[i, j] * sum_b coefficients[i, b, j] * B_b(x[i])
+
+    `basis` is "bspline" (of degree `k`) or "rbf". Either has `grid + k` functions B for the `grid` cells of
+    `grid_range`.
     """
 
     knots: Tensor
@@ -53,9 +56,9 @@ class KANLinear(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Nearly flat splines, and a residual branch that starts as `torch.nn.Linear` does."""
+        """Small random splines, and a residual branch that starts as `torch.nn.Linear` does."""
         bound = 1 / math.sqrt(self.in_features)
-        nn.init.normal_(self.coefficients, std=0.1 * bound)
+        nn.init.normal_(self.coefficients, std=0.3 * bound)
         if self.spline_weight is not None:
             nn.init.ones_(self.spline_weight)
         if self.residual_weight is not None:
@@ -78,7 +81,7 @@ class KANLinear(nn.Module):
         """What the edges read: rows by inputs, after LayerNorm."""
         if x.ndim == 0 or x.shape[-1] != self.in_features:
             raise InputError(
-                f"The last dimension must have {self.in_features} features, but the shape is {tuple(x.shape)}."
+                f"The last dimension must have {self.in_features} features, not shape {tuple(x.shape)}."
             )
         rows = x if x.ndim == 2 else x.reshape(-1, self.in_features)
         return rows if self.norm is None else self.norm(rows)
@@ -95,7 +98,7 @@ class KANLinear(nn.Module):
         )
 
     def edges(self, u: Tensor) -> Tensor:
-        """Every edge function, (n, in_features, out_features), at u (n, in_features). LayerNorm is not applied."""
+        """Every edge function, (n, in_features, out_features), at u (n, in_features), with no LayerNorm."""
         values = torch.einsum("nib,ibo->nio", self.bases(u), self.weighted_coefficients())
         if self.residual_weight is None:
             return values
@@ -121,7 +124,8 @@ class KANLinear(nn.Module):
     def update_grid(self, x: Tensor, uniformity: float = 0.02) -> None:
         """Move the grid to the range of `x`, and refit the coefficients to keep the function there.
 
-        B-spline knots mix the quantiles of `x` with a share `uniformity` of equal steps. Gaussians stay equidistant.
+        B-spline knots mix the quantiles of `x` with a share `uniformity` of equal steps. Gaussians stay
+        equidistant.
         """
         if not 0 < uniformity <= 1:
             raise InputError(f"uniformity must be above 0 and at most 1, not {uniformity}.")
@@ -131,7 +135,7 @@ class KANLinear(nn.Module):
         breaks = resample(samples[:, [0, -1]], self.grid)
         if not self.basis.equidistant_only:
             breaks = torch.lerp(resample(samples, self.grid), breaks, uniformity)
-        # A constant input, or one whose cells this dtype cannot tell apart, keeps its cells around its new middle.
+        # A constant input, or one whose cells this dtype cannot tell apart, gets wider, even cells.
         resolution = 4 * torch.finfo(self.knots.dtype).eps * breaks.abs().amax(1, keepdim=True)
         collapsed = breaks.diff(dim=1).amin(1, keepdim=True) <= resolution
         old = self.basis.breaks(_exact(self.knots))
@@ -155,7 +159,7 @@ class KANLinear(nn.Module):
         points = resample(breaks, (breaks.shape[1] - 1) * (2 * self.basis.k + 8))
         targets = self.basis.design(points, _exact(self.knots)).mT @ _exact(self.coefficients)
         design = self.basis.design(points, _exact(rounded)).mT
-        # The cut-off leaves out combinations that barely show between the breaks and would be huge beyond them.
+        # The cut-off drops combinations that barely show between the breaks and would be huge beyond them.
         solution = torch.linalg.lstsq(design, targets, rcond=1e-7, driver="gelsd").solution
         self.knots = rounded
         self._resize(solution.shape[1])
@@ -186,12 +190,12 @@ class KANLinear(nn.Module):
 
     @torch.no_grad()
     def plot_edge(self, i: int, j: int, ax: "Axes | None" = None) -> "Axes":
-        """Draw the function from input i to output j over the grid's range, with the cell boundaries marked."""
+        """Draw the function from input i to output j over the grid's range, with the knots marked."""
         import matplotlib.pyplot as plt
 
         if not (0 <= i < self.in_features and 0 <= j < self.out_features):
             raise InputError(
-                f"A layer with {self.in_features} inputs and {self.out_features} outputs has no edge ({i}, {j})."
+                f"A layer from {self.in_features} to {self.out_features} features has no edge ({i}, {j})."
             )
         per_cell = 16
         u = resample(self.basis.breaks(self.knots), per_cell * self.grid).T

@@ -62,8 +62,8 @@ class KAN(nn.Module):
         """The same function as a frozen float64 `Network`, which needs no torch."""
         if any(layer.norm is not None for layer in self.layers):
             raise InputError(
-                "A KAN with LayerNorm cannot become a Network or an equation: LayerNorm makes each edge depend on "
-                "all inputs of its layer. Train with layer_norm=False, and keep the grids in range with update_grid."
+                "A KAN with LayerNorm cannot become a Network or an equation: it makes each edge depend on "
+                "all inputs of its layer. Train with layer_norm=False, and let update_grid follow the data."
             )
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise InputError("This KAN has parameters that are not finite: its training diverged.")

@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.metrics import r2_score
 
+from kanbench.errors import InputError
 from kanbench.fitting.losses import make_loss
 from kanbench.models.adam_kan import AdamKANRegressor, _row_losses
 
@@ -39,23 +40,26 @@ def test_the_training_loss_differs_from_the_deviance_by_a_constant(name):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    ("basis", "loss"), [("bspline", "squared_error"), ("rbf", "squared_error"), ("bspline", "gamma")]
-)
-def test_a_trained_kan_ends_in_an_equation(basis, loss, device):
-    X, signal = table()
-    y = 1e4 * (np.exp(signal) if loss == "gamma" else signal)
-    model = AdamKANRegressor(basis=basis, loss=loss, final_grid=8, device=device, **QUICK).fit(X, y)
-    assert r2_score(y, model.predict_spline(X)) > 0.98
-    assert r2_score(y, model.predict(X)) > 0.999
+@pytest.mark.parametrize("basis", ["bspline", "rbf"])
+def test_a_trained_kan_ends_in_an_equation(basis, device):
+    X, y = table()
+    model = AdamKANRegressor(basis=basis, final_grid=8, device=device, **QUICK).fit(X, 1e4 * y)
+    assert r2_score(1e4 * y, model.predict_spline(X)) > 0.98
+    assert r2_score(1e4 * y, model.predict(X)) > 0.999
     assert "silu" not in {getattr(factor, "function", "") for factor in model.model_.network.factors()}
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
-def test_without_the_symbolic_stage_it_predicts_with_the_network():
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_without_the_symbolic_stage_it_predicts_with_the_network(loss):
     X, signal = table()
-    Y = np.column_stack([signal, 5 - signal])
-    model = AdamKANRegressor(symbolic=False, **QUICK).fit(X, Y)
+    Y = 1e4 * np.column_stack([np.exp(signal), 5 - signal])
+    model = AdamKANRegressor(symbolic=False, loss=loss, **QUICK).fit(X, Y)
     assert r2_score(Y, model.predict(X)) > 0.98
     assert not hasattr(model, "equations_")
     np.testing.assert_array_equal(model.predict(X), model.predict_spline(X))
+
+
+def test_a_log_link_with_the_symbolic_stage_is_refused_before_training():
+    with pytest.raises(InputError, match="symbolic=false"):
+        AdamKANRegressor(loss="poisson").check()

@@ -20,7 +20,7 @@ def seeded():
 
 
 def shaken(model, spread=0.5):
-    """Far from its start, where the splines are nearly flat and their weights all 1."""
+    """Far from its start, where the splines are small and their weights all 1."""
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.add_(spread * torch.randn_like(parameter))

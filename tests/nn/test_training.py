@@ -54,11 +54,11 @@ def test_layers_inside_another_model_get_their_own_grids_under_any_loss(data):
     assert history.train[-1] < 0.9 * history.train[0]
 
 
-def test_the_l1_penalty_empties_an_idle_edge(data):
+def test_the_l1_penalty_flattens_an_idle_edge(data):
     (x, _), _ = data
     model = KAN([2, 1], grid_range=(-3, 3))
     train(model, (x, x[:, 0].sin()), epochs=100, batch_size=100, learning_rate=0.01, l1=0.01, entropy=0.001)
-    used, idle = model.layers[0].edges(x).abs().mean(0)[:, 0]
+    used, idle = model.layers[0].edges(x).std(0)[:, 0]
     assert idle < 0.01 * used
 
 

@@ -12,9 +12,9 @@ units:
   - {column: D (m), unit: m}
   - {column: L (m), unit: m}
   - {column: P (kPa), unit: kPa}
-  - {column: G (kg m-2s-1), unit: kg/(m² s)}
-  - {column: Tin (C), unit: °C}
-  - {column: CHF (kW m-2), unit: kW/m²}
+  - {column: G (kg m-2s-1), unit: kg m-2s-1}
+  - {column: Tin (C), unit: C}
+  - {column: CHF (kW m-2), unit: kW m-2}
 published: chf
 pykan:  # Table 4
   depth: 1

@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from markupsafe import Markup
 
@@ -68,9 +69,9 @@ class Image:
 
 @dataclass(frozen=True)
 class Formula:
-    """Lines `left = pieces`, in MathML. The browser may break a line between any two pieces."""
+    """Lines `left = terms`, in MathML. A line breaks between terms, or if need be between their factors."""
 
-    lines: Sequence[tuple[Markup | None, Sequence[Markup]]]
+    lines: Sequence[tuple[Markup | None, Sequence[Sequence[Markup]]]]
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,15 @@ def number(value: float | None, digits: int = 4) -> str:
     if not math.isfinite(value):
         return "undefined"
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def span(ends: tuple[float, float], outward: bool) -> list[str]:
+    """Rounded so that what was proved stays true: an output's bounds outward, an input's range inward."""
+    modes = (ROUND_FLOOR, ROUND_CEILING) if outward else (ROUND_CEILING, ROUND_FLOOR)
+    # The last bits are noise: 3.4699999999999998 is 3.47.
+    rounded = (Context(6, mode).create_decimal(f"{end:.14g}") for end, mode in zip(ends, modes, strict=True))
+    texts = [f"{float(end):.6g}" for end in rounded]
+    return texts if float(texts[0]) < float(texts[1]) else [f"{end:.14g}" for end in ends]
 
 
 def share(value: float | None) -> str:

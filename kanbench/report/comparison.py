@@ -92,6 +92,7 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
         f"Predicting {case.labelled(output)}. Every model had the same folds, and any tuning "
         "stayed inside each."
     )
+    yield note(_budget(run, case))
     yield overview_table(summary, metric)
     yield note(
         " ".join(["Mean ± standard deviation over the folds; lower is better.", *outliers_dropped(summary)])
@@ -104,6 +105,15 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
         yield heading(_SCHEMES[scheme])
         yield _scheme_table(rows, (metric, "r2" if case.is_squared else "rmse"))
     yield from _tests(run, case, output)
+
+
+def _budget(run: Run, case: Case) -> str:
+    timings = run.rows_of(case, "timings.csv")
+    trials = {} if timings is None else timings.groupby("model", sort=False)["trials"].max()
+    tuned = ", ".join(f"{model} {amount}" for model, amount in trials.items() if amount)
+    if not tuned:
+        return "No model was tuned."
+    return f"TPE trials in each fold, scored on {run.config['tune']['score_on']} rows: {tuned}."
 
 
 def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, str]) -> Table:

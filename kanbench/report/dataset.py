@@ -65,9 +65,9 @@ def _headline(case: Case) -> Figures:
 
 
 def _images(fit: Fit, pattern: str, description: str) -> list[Block]:
-    """The saved plots whose names match, with one caption under the last."""
+    """The saved plots whose names match, with one caption under the first."""
     paths = sorted(fit.folder.glob(f"{pattern}.png"))
-    return [Image(path.read_bytes(), description, is_captioned=path == paths[-1]) for path in paths]
+    return [Image(path.read_bytes(), description, is_captioned=path == paths[0]) for path in paths]
 
 
 def _parity(fit: Fit, case: Case) -> list[Block]:
@@ -97,7 +97,7 @@ def _accuracy(case: Case) -> Iterator[Block]:
 
 def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
     if fit.model and (
-        ladder := _images(fit, "ladder", "The ladder of equations: size against validation error.")
+        ladder := _images(fit, "ladder", "The ladder of equations. The orange rung is the one shown.")
     ):
         yield heading("Shorter and longer equations")
         yield Group([ladder_table(fit.model), *ladder])
@@ -106,7 +106,7 @@ def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
             "statistically as good as the best; kanbench ladder MODEL.json --rung N shows another."
         )
     first = _first(case, MAX_OUTPUTS)
-    text = f"Response to each input over its training range, the others at their median or mode{first}."
+    text = f"Response to each input, with the others at their median or mode{first}."
     if responses := _images(fit, "response-*", text):
         yield heading("Response curves")
         yield from responses[:1]

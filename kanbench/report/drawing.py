@@ -9,9 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 DPI = 144  # the page shows 96 to the inch, which leaves detail for dense screens
 WIDTH = 11.0  # inches: the page's column
@@ -50,8 +53,12 @@ def style() -> Iterator[None]:
 
 
 def png(figure: Figure) -> bytes:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+    """In 256 colours, which is a third of the size: a study's page holds over a hundred plots."""
+    figure.set_dpi(DPI)
+    canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    pixels.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(stream, "png")
     return stream.getvalue()
 
 
@@ -80,7 +87,9 @@ def panels(
         )
         axes.append(figure.add_axes(inner))
         for axis in (axes[-1].xaxis, axes[-1].yaxis):
-            axis.set_major_locator(MaxNLocator(4 if width < 4 else 6, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_locator(
+                MaxNLocator(4 if width < 4 and axis is axes[-1].xaxis else 6, steps=[1, 2, 2.5, 5, 10])
+            )
     return figure, axes
 
 
@@ -101,7 +110,7 @@ def wrapped(text: str, width: int = 34) -> str:
 def level_ticks(axes: Axes, levels: list[str]) -> None:
     """Name the positions 0, 1, 2, ..., or as many of them as there is room for."""
     step = math.ceil(len(levels) / 12)
-    names = [short(level, 12) for level in levels[::step]]
+    names = [short(level, 15) for level in levels[::step]]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(
         range(0, len(levels), step), names, fontsize=7, **(slant if len("".join(names)) > 24 else {})

@@ -77,6 +77,6 @@ def value_spans(model: EquationModel, network: Network) -> list[tuple[float, flo
     with np.errstate(all="ignore"):
         values = network.values(np.column_stack(columns).astype(np.float64))
     for value in hidden:
-        low, high = np.percentile(np.nan_to_num(values[value]), [1, 99])
-        spans.append(grids.get(value, (low, high)))
+        taken = np.nan_to_num(values[value])
+        spans.append(grids.get(value, (taken.min(), taken.max())))
     return spans

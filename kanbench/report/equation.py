@@ -4,7 +4,7 @@ from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
 from kanbench.models.equation import EquationModel
 from kanbench.report import typeset
-from kanbench.report.blocks import Block, Bullets, Group, Table, Text, folded, note, number
+from kanbench.report.blocks import Block, Bullets, Group, Table, Text, folded, note, number, span
 
 _LONG_TABLE = 12  # levels; longer tables start folded
 _LONG_EQUATION = 6  # outputs
@@ -26,18 +26,16 @@ def equation_blocks(model: EquationModel) -> list[Block]:
 
 def _legend(equation: Equation) -> Table:
     symbols, certificate, rows = equation.symbols, equation.certificate, []
-    for symbol, output, (low, high) in zip(
-        symbols.outputs, equation.outputs, certificate.bounds, strict=True
-    ):
+    for symbol, output, bounds in zip(symbols.outputs, equation.outputs, certificate.bounds, strict=True):
         rows.append(
-            [typeset.symbol(symbol), output.name, output.unit, "output", number(low), number(high), ""]
+            [typeset.symbol(symbol), output.name, output.unit, "output", *span(bounds, outward=True), ""]
         )
     for position in equation.network.used_inputs:
         column = equation.inputs[position]
         if column.levels:
             about = [f"{len(column.levels)} categories", "", "", column.levels[int(column.fill)]]
         else:
-            about = ["input", *(number(value, 6) for value in (*certificate.box[position], column.fill))]
+            about = ["input", *span(certificate.box[position], outward=False), f"{column.fill:.6g}"]
         rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
     return Table(
         ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"],

@@ -21,6 +21,7 @@ from kanbench.report.blocks import (
     note,
     number,
     share,
+    span,
 )
 from kanbench.report.drawing import FAINT, WIDTH, legend_above, level_ticks, panels, png, short, wrapped
 from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
@@ -101,8 +102,10 @@ def _plot_ranking(lift: pd.DataFrame, lorenz: pd.DataFrame) -> Figure:
         curves.plot(rows["weight_share"], rows["actual_share"])
     ratios.axhline(1, color=FAINT, linewidth=0.9)
     curves.plot((0, 1), (0, 1), color=FAINT, linewidth=0.9)
-    rates.set(title="lift", xlabel="tenth, by prediction", ylabel="actual rate")
-    ratios.set(title="calibration", xlabel="tenth, by prediction", ylabel="actual / expected")
+    rates.set(title="lift", xticks=range(1, 11), xlabel="tenth, by prediction", ylabel="actual rate")
+    ratios.set(
+        title="calibration", xticks=range(1, 11), xlabel="tenth, by prediction", ylabel="actual / expected"
+    )
     curves.set(title="Lorenz curve", xlabel="share of the weight", ylabel="share of the actual total")
     legend_above(figure, rates)
     return figure
@@ -153,7 +156,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
     for name, direction in case.about["monotone"].items():
         position = model.preparation.position(name)
         proved = certificate.monotone[position] == direction
-        ends = map(number, certificate.box[position])
+        ends = span(certificate.box[position], outward=False)
         rows.append(
             [
                 name,
@@ -164,7 +167,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
         )
     if rows:
         caption = (
-            "Interval arithmetic bounds the sign of the printed equation's derivative on the whole box of "
+            "Interval arithmetic proves the direction of the printed equation on the whole box of "
             "valid ranges, for every value of the other inputs. It is not a check on sample points."
         )
         yield Table(
@@ -172,11 +175,9 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
         )
     else:
         yield Text("No input was constrained to be monotone.")
-    for output, (low, high) in zip(model.output_names, certificate.bounds, strict=True):
-        yield Text(
-            f"On the valid ranges, {output} is proved to be defined and between {number(low)} "
-            f"and {number(high)}."
-        )
+    for output, bounds in zip(model.output_names, certificate.bounds, strict=True):
+        low, high = span(bounds, outward=True)
+        yield Text(f"On the valid ranges, {output} is proved to be defined and between {low} and {high}.")
 
 
 def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
@@ -202,9 +203,9 @@ def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
         yield note(f"These are the first {_MAX_EDGES} of {len(edges)} edges.")
 
 
-def _plot_edge(edge: Edge, span: tuple[float, float], role: str, case: Case, model: EquationModel) -> Figure:
+def _plot_edge(edge: Edge, ends: tuple[float, float], role: str, case: Case, model: EquationModel) -> Figure:
     figure, (axes,) = panels(1, size=(3.3, 2.1), left=0.65)
-    u, v = edge.curve(span)
+    u, v = edge.curve(ends)
     axes.plot(u, v, "o" if edge.is_table else "-", markersize=4)
     inputs = model.preparation.inputs
     if edge.is_table:

@@ -28,7 +28,7 @@ def plot_shap(tables: dict[str, pd.DataFrame]) -> Figure:
     labels = [short(name) for name in inputs]
     height = 1.0 + len(inputs) * min(0.75, 0.14 + 0.09 * len(names))
     left = 0.3 + 0.07 * max(map(len, labels))
-    columns = min(len(names), 11 if max(map(len, names)) < 6 else 3)
+    columns = min(len(names), max(3, (120 if len(charts) > 1 else 60) // (6 + max(map(len, names)))))
     top = 0.2 * -(-len(names) // columns) if len(names) > 1 else 0.0
     size = (WIDTH / 2 if len(charts) > 1 else 5.5 + left, height)
     figure, axes = panels(len(charts), 2, size, left, top)

@@ -41,25 +41,30 @@ def plot_network(
     _draw_edges(axes, picture, value_spans(model, network))
     for value, (x, y) in picture.values.items():
         if value < network.n_inputs:
-            _dot(axes, (x, y), "", COLOURS[0], 0.1)
+            _dot(axes, (x, y), "", picture.colour(value), 0.1)
             axes.text(x - 0.12, y, short(model.preparation.names[value], 28), ha="right", va="center")
         elif value in shown:
-            _dot(axes, (x, y), "+", COLOURS[1])
+            _dot(axes, (x, y), "+", INK, 0.28)
             axes.text(x + 0.2, y, short(shown[value], 24), va="center", weight="bold")
         else:
             _dot(axes, (x, y), "+", INK)
             axes.text(x, y - 0.17, names.get(value, ""), ha="center", va="bottom")
     for point in picture.products.values():
-        _dot(axes, point, "×", COLOURS[2], 0.18)
+        _dot(axes, point, "×", FAINT, 0.18)
     return figure
 
 
 @dataclass
 class _Picture:
+    inputs: list[int]
     height: float
     values: dict[int, Point] = field(default_factory=dict)
     boxes: list[tuple[Edge, Point]] = field(default_factory=list)
     products: dict[tuple[int, int], Point] = field(default_factory=dict)
+
+    def colour(self, value: int) -> str:
+        """An input's edges have its colour, so that they can be followed where they cross."""
+        return COLOURS[self.inputs.index(value) % len(COLOURS)] if value in self.inputs else INK
 
 
 def _lay_out(network: Network, nodes: list[int]) -> _Picture:
@@ -73,7 +78,7 @@ def _lay_out(network: Network, nodes: list[int]) -> _Picture:
     }
     slots = {d: sum(len(edges[node]) + 1 for node in layer) for d, layer in layers.items()}
     pitches = {d: _PITCH / 2 if count > _LONG_COLUMN else _PITCH for d, count in slots.items()}
-    picture = _Picture(max(0.3 * len(inputs), *(slots[d] * pitches[d] for d in layers)))
+    picture = _Picture(inputs, max(0.3 * len(inputs), *(slots[d] * pitches[d] for d in layers)))
     for rank, value in enumerate(inputs):
         picture.values[value] = (0.0, ((rank + 0.5) / len(inputs) - 0.5) * picture.height)
     for d, layer in layers.items():
@@ -94,21 +99,24 @@ def _lay_out(network: Network, nodes: list[int]) -> _Picture:
 
 def _draw_edges(axes: Axes, picture: _Picture, spans: list[tuple[float, float]]) -> None:
     links = [_link(point, picture.values[node]) for (node, _), point in picture.products.items()]
-    frames, curves = [], []
+    feeds, frames, curves = [], [], []
+    colours = [picture.colour(edge.source) for edge, _ in picture.boxes]
     half = np.array([_BOX_WIDTH, _BOX_HEIGHT]) / 2
     for edge, (x, y) in picture.boxes:
         end = picture.values[edge.node] if edge.product is None else picture.products[edge.node, edge.product]
-        links += [_link(picture.values[edge.source], (x - half[0], y)), _link((x + half[0], y), end)]
+        feeds.append(_link(picture.values[edge.source], (x - half[0], y)))
+        links.append(_link((x + half[0], y), end))
         frames.append((x, y) + half * [(-1, -1), (1, -1), (1, 1), (-1, 1)])
         u, v = edge.curve(spans[edge.source])
         if edge.is_table:  # one step for each level
             u, v = np.repeat(u, 2) + np.tile([-0.5, 0.5], len(u)), np.repeat(v, 2)
         curves.append((x, y) + half * (0.85, -0.75) * np.column_stack([_centred(u), _centred(v)]))
+    axes.add_collection(LineCollection(feeds, colors=colours, linewidths=0.7, alpha=0.55, zorder=1))
     axes.add_collection(LineCollection(links, colors=FAINT, linewidths=0.6, alpha=0.8, zorder=1))
     axes.add_collection(
         PolyCollection(frames, facecolors="#f5f9fd", edgecolors=FAINT, linewidths=0.7, zorder=2)
     )
-    axes.add_collection(LineCollection(curves, colors=COLOURS[0], linewidths=1.4, zorder=3))
+    axes.add_collection(LineCollection(curves, colors=colours, linewidths=1.4, zorder=3))
 
 
 def _centred(values: Floats) -> Floats:

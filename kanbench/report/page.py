@@ -59,7 +59,7 @@ def _case_sections(case: Case, compares: bool, _changes: tuple[tuple[str, int], 
     title = f"{case.title}: the holdout split" if compares else case.title
     sections = [Section(title, list(dataset_blocks(case)), case.name)]
     if is_governed(case):
-        sections.append(Section(f"Governance of {case.title}", list(governance_blocks(case)), "Governance"))
+        sections.append(Section(f"Governance: {case.title}", list(governance_blocks(case)), "Governance"))
     return sections
 
 

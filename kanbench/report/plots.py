@@ -64,7 +64,7 @@ def _parity(fit: Fit, case: Case) -> Figure:
             "alpha": 0.5 if len(actual) > 100 else 0.9,
             "linewidths": 0,
         }
-        parity, name = axes[per_output * position], short(case.labelled(output), 44 if count <= 2 else 24)
+        parity, name = axes[per_output * position], case.labelled(output)
         parity.scatter(actual, predicted, **look)
         span = (
             min(parity.get_xlim()[0], parity.get_ylim()[0]),
@@ -72,7 +72,8 @@ def _parity(fit: Fit, case: Case) -> Figure:
         )
         parity.plot(span, span, color=FAINT, linewidth=0.9, zorder=0.9)
         parity.set(xlim=span, ylim=span, xlabel="actual", ylabel="predicted")
-        parity.set_title(name, loc="right")
+        room = 44 if count <= 2 else 24
+        parity.set_title(name if len(name) <= room else short(output, room), loc="right")
         score = fit.scores().loc[output]
         text = f"R² {share(score['r2'])}" if case.is_squared else f"deviance {number(score['deviance'], 5)}"
         parity.text(0.04, 0.96, text, transform=parity.transAxes, va="top")
@@ -138,9 +139,7 @@ def _ladder(model: EquationModel) -> Figure:
     errors = table["validation_error"].clip(lower=1e-16)
     figure, (axes,) = panels(1, size=(5.6, 3.3), left=0.85)
     axes.plot(table["size"], errors, "o-", markersize=4)
-    axes.plot(
-        table["size"][model.rung], errors[model.rung], "o", color=COLOURS[1], markersize=9, label="shown"
-    )
+    axes.plot(table["size"][model.rung], errors[model.rung], "o", color=COLOURS[1], markersize=9)
     for rung, point in enumerate(zip(table["size"], errors, strict=True)):
         axes.annotate(str(rung), point, xytext=(4, 5), textcoords="offset points", fontsize=7.5)
     if errors.max() > 10 * errors.min():
@@ -148,5 +147,4 @@ def _ladder(model: EquationModel) -> Figure:
         axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_formatter=NullFormatter())
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")
-    axes.legend()
     return figure

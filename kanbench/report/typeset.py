@@ -16,9 +16,10 @@ _STRUCTURE = re.compile(r"\\left|\\right|[{}]|\\,")
 
 def mathml(latex: str) -> Markup:
     """The printers build LaTeX from safe symbols alone, so no user's text passes through here."""
-    return Markup(
-        convert(latex).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', ' displaystyle="true"')
-    )
+    if r"\frac" not in latex:  # stretching brackets come with wide gaps, and only fractions need them
+        latex = latex.replace(r"\left(", "(").replace(r"\right)", ")")
+    markup = convert(latex).replace(' xmlns="http://www.w3.org/1998/Math/MathML"', ' displaystyle="true"')
+    return Markup(markup.replace("&#x00028;</mo><mo>&#x02212;", '&#x00028;</mo><mo form="prefix">&#x02212;'))
 
 
 def symbol(identifier: str) -> Markup:
@@ -29,13 +30,13 @@ def formula(equation: Equation) -> Formula:
     return Formula([(mathml(left), pieces(terms)) for left, terms in latex_lines(equation)])
 
 
-def pieces(terms: tuple[str, ...]) -> list[Markup]:
+def pieces(terms: tuple[str, ...]) -> list[list[Markup]]:
     """A sum whose later terms start with their signs, cut where a line may break."""
     parts = []
     for position, term in enumerate(terms):
         first, *rest = _factors(term) if len(term) > _LONG else [term]
-        parts += [_AFTER * bool(position) + first, *(rf"{_AFTER}\cdot {factor}" for factor in rest)]
-    return [mathml(part) for part in parts]
+        parts.append([_AFTER * bool(position) + first, *(rf"{_AFTER}\cdot {factor}" for factor in rest)])
+    return [[mathml(factor) for factor in term] for term in parts]
 
 
 def _factors(term: str) -> list[str]:

@@ -68,7 +68,7 @@ class BSplines:
 
 @dataclass(frozen=True)
 class Gaussians:
-    """`grid + k` Gaussians, centred where equidistant B-splines would be. Their sigma is their spacing."""
+    """`grid + k` Gaussians `exp(-((x - centre) / spacing)**2)`, centred where even B-splines would be."""
 
     k: int
     equidistant_only = True
@@ -93,14 +93,14 @@ class Gaussians:
     def design(self, x: Tensor, knots: Tensor) -> Tensor:
         density = ((knots.shape[1] - 1) / (knots[:, -1] - knots[:, 0]))[:, None, None]
         # The limit keeps the tails, by then below 1e-21, from becoming slow denormal numbers.
-        distance = ((x[:, None] - knots[:, :, None]) * density).clamp(-10, 10)
-        return torch.exp(-0.5 * distance * distance)
+        distance = ((x[:, None] - knots[:, :, None]) * density).clamp(-7, 7)
+        return torch.exp(-distance * distance)
 
     def window(self, x: Array, knots: Array) -> tuple[Array, Array, Array]:
         return kernels.gaussian_window(x, knots, _reach(x.dtype))
 
     def terms(self, source: int, knots: Floats, coefficients: Floats) -> list[Term]:
-        scale = float((len(knots) - 1) / (knots[-1] - knots[0]) / math.sqrt(2))
+        scale = float((len(knots) - 1) / (knots[-1] - knots[0]))
         pairs = zip(knots.tolist(), coefficients.tolist(), strict=True)
         return [
             Term(weight, (Shape(source, "gaussian", scale, centre),)) for centre, weight in pairs if weight
@@ -123,4 +123,4 @@ def resample(points: Tensor, cells: int) -> Tensor:
 @cache
 def _reach(dtype: np.dtype) -> int:
     """Gaussians more than this many places from the nearest one are below the rounding error."""
-    return math.ceil(math.sqrt(-2 * math.log(np.finfo(dtype).eps)) - 0.5)
+    return math.ceil(math.sqrt(-math.log(np.finfo(dtype).eps)) - 0.5)

@@ -86,7 +86,8 @@ def _raise_degree(
 def gaussian_window(x: Array, centres: Array, reach: int) -> tuple[Array, Array, Array]:
     """The nearest Gaussian and `reach` more on each side.
 
-    With d the distance in spacings, g(d - 1) = g(d) * exp(d - 1/2), so two exponentials give them all.
+    With d the distance in spacings, g(d) = exp(-d**2) and g(d - 1) = g(d) * exp(2 * d - 1), so two
+    exponentials give them all.
     """
     n, n_inputs = x.shape
     count = centres.shape[1]
@@ -104,10 +105,10 @@ def gaussian_window(x: Array, centres: Array, reach: int) -> tuple[Array, Array,
             nearest = -reach - 1 if is_far else 0 if math.isnan(u) else math.floor(u + 0.5)
             first[i, r] = nearest - reach
             distance[r] = 0 if is_far else u - nearest
-            value[reach, r] = math.exp(real(-0.5) * distance[r] * distance[r])
-            growth[r] = math.exp(distance[r])
+            value[reach, r] = math.exp(-distance[r] * distance[r])
+            growth[r] = math.exp(real(2) * distance[r])
         for step in range(reach):
-            decay = real(math.exp(-step - 0.5))
+            decay = real(math.exp(-2 * step - 1))
             for r in range(n):
                 value[reach + step + 1, r] = value[reach + step, r] * growth[r] * decay
             for r in range(n):
@@ -115,7 +116,7 @@ def gaussian_window(x: Array, centres: Array, reach: int) -> tuple[Array, Array,
         for p in range(2 * reach + 1):
             offset = real(p - reach)
             for r in range(n):
-                slope[p, r] = (offset - distance[r]) * density * value[p, r]
+                slope[p, r] = real(2) * (offset - distance[r]) * density * value[p, r]
     return first, values, slopes
 
 

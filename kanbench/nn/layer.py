@@ -58,7 +58,7 @@ class KANLinear(nn.Module):
     def reset_parameters(self) -> None:
         """Small random splines, and a residual branch that starts as `torch.nn.Linear` does."""
         bound = 1 / math.sqrt(self.in_features)
-        nn.init.normal_(self.coefficients, std=0.3 * bound)
+        nn.init.normal_(self.coefficients, std=0.2 * bound)
         if self.spline_weight is not None:
             nn.init.ones_(self.spline_weight)
         if self.residual_weight is not None:

@@ -35,7 +35,7 @@ def reference_bases(layer, x):
     """(n, inputs, functions), from SciPy or from the definition of a Gaussian."""
     knots, x = layer.knots.numpy(), x.numpy()
     if layer.basis.equidistant_only:
-        return np.exp(-0.5 * ((x[:, :, None] - knots) / np.diff(knots)[:, :1]) ** 2)
+        return np.exp(-(((x[:, :, None] - knots) / np.diff(knots)[:, :1]) ** 2))
     span = layer.basis.k + 2
     elements = [
         [BSpline.basis_element(t[b : b + span], extrapolate=False)(u) for b in range(len(t) - span + 1)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import Source
+from kanbench.fitting.dictionary import JOIN_COST, Source
 from kanbench.fitting.linearisation import Place
 from kanbench.fitting.simplify import lone_linear
 from kanbench.fitting.survey import Edit, Proposal, Survey, factor_cost, signature
@@ -67,23 +67,23 @@ def _sites(survey: Survey) -> list[Site]:
         factors, key = place.term.factors, signature(place.term.factors, n_inputs)
         if len(factors) < most:
             opened = partial(_open_multiplier, place)
-            optional.append(Site(at.contribution(place), place.node, opened, ("times", key), 0.5, place=place))
+            optional.append(Site(at.contribution(place), place.node, opened, ("times", key), 0.5 + 1.5 * JOIN_COST, place=place))
         for position, factor in enumerate(factors):
             f = place.first_factor + position
             if isinstance(factor, Shape) and factor.source in survey.inputs and not lone_linear(place.term):
                 opened = partial(open_argument, place, position, survey.inputs[factor.source].centre)
                 vector = at.by_factor[f] * at.slopes[f] * factor.scale
-                optional.append(Site(vector, place.node, opened, ("inside", key, position), 0.25))
+                optional.append(Site(vector, place.node, opened, ("inside", key, position), 0.25 + JOIN_COST))
             if len(factors) > 1 and factor.source < n_inputs:
                 vector, opened = at.by_node[place.node] * at.values[f], partial(_existing, place.node)
-                optional.append(Site(vector, place.node, opened, ("beside", key, position), factor_cost(factor), (factor,)))
+                optional.append(Site(vector, place.node, opened, ("beside", key, position), factor_cost(factor) + JOIN_COST, (factor,)))
     if most > 1 and survey.problem.settings.allows("power"):
         for j, source in survey.inputs.items():
             if not source.is_categorical:
                 k = last if survey.rng.random() < 0.7 else int(survey.rng.integers(last + 1))
                 factor = Shape(j, shift=float(source.knots[len(source.knots) // 2]))
                 vector = at.by_node[k] * factor(at.value(j))
-                optional.append(Site(vector, k, partial(_existing, k), ("with", j), factor_cost(factor), (factor,)))
+                optional.append(Site(vector, k, partial(_existing, k), ("with", j), factor_cost(factor) + JOIN_COST, (factor,)))
     return sites + [optional[i] for i in survey.rng.permutation(len(optional))[:_MAX_SITES]]
 
 
@@ -162,8 +162,8 @@ def _shapes(survey: Survey, site: Site, source: Source) -> list[Addition]:
     """The best shape for the pair, and the best of another function."""
     gains = binning.shape_gains(source.shapes, *survey.moments(site.vector, source, 1e-4))
     node = survey.network.nodes[site.node]
-    offset_cost = 1.5 if site.parents else 0.5 * (node.bias == 0)
-    costs = source.costs + (site.cost + _TERM_COST) + np.array([[0.0], [offset_cost]])
+    offset_cost = 1.5 + JOIN_COST if site.parents else 0.5 * (node.bias == 0)
+    costs = source.costs + (site.cost + _TERM_COST + survey.problem.input_cost * (source.index not in survey.network.used_inputs)) + np.array([[0.0], [offset_cost]])
     if source.index >= survey.network.n_inputs:
         costs += 2 + len(survey.network.nodes[source.index - survey.network.n_inputs].terms)
     elif direction := survey.problem.monotone[source.index]:
@@ -171,7 +171,7 @@ def _shapes(survey: Survey, site: Site, source: Source) -> list[Addition]:
         gains[:, :, 0] *= np.where(gains[:, :, 1] > 0, rising.min(axis=1) >= 0, rising.max(axis=1) <= 0)
     if not site.parents and (site.place or node.bias != 0):
         gains[0, :, 0] = 0
-    promises, found = survey.promise(gains[:, :, 0], costs), []
+    promises, found = gains[:, :, 0] - survey.worth_of_constant * costs, []
     for _ in range(2):
         variant, entry = divmod(int(promises.argmax()), promises.shape[1])
         gain, weight, offset = gains[variant, entry].tolist()
@@ -180,7 +180,8 @@ def _shapes(survey: Survey, site: Site, source: Source) -> list[Addition]:
         shape, curve = source.shape(source.families[entry], source.constants[entry]), weight * source.shapes[entry] + offset
         if shape.is_linear and not site.parents:
             offset, shape = offset + weight * (source.centre - shape.shift), shape._replace(shift=source.centre)
-        found.append(Addition(promises[variant, entry], costs[variant, entry], site, source, shape, weight, offset, curve))
+        cost = float(costs[variant, entry])
+        found.append(Addition(float(survey.promise(gain, cost)), cost, site, source, shape, weight, offset, curve))
         promises[:, source.families == source.families[entry]] = -np.inf
     return found
 

@@ -14,14 +14,14 @@ from kanbench.network.kernels import CODES, Ints
 from kanbench.network.library import FUNCTIONS
 
 NODES_PER_CONSTANT = 4  # this many expression nodes cost as much as one fitted constant
+JOIN_COST = 2.0  # of each hidden node, and each factor that joins a product
 _MAX_DISTINCT = 50  # up to here, every distinct value is a knot
 
 _NAMES = list(LIBRARY)
 _CODES = np.array([CODES[function] for function, _ in LIBRARY.values()])
 _FITS = np.array([(FUNCTIONS[f].fits_scale, FUNCTIONS[f].fits_shift and f != "sign") for f, _ in LIBRARY.values()])
 _SIZES = np.array([0 if name == "x" else FUNCTIONS[f].size for name, (f, _) in LIBRARY.items()])
-# Between shapes that fit equally well, readers prefer the familiar ones.
-_SURCHARGES = np.array([float(f in ("tan", "asin", "acos", "atanh", "atan", "sin", "cos")) for f, _ in LIBRARY.values()])
+_SURCHARGES = np.array([0 if name == "x" else FUNCTIONS[f].cost for name, (f, _) in LIBRARY.items()])
 
 
 def free_mask(families: Ints, constants: Floats) -> Floats:
@@ -35,8 +35,7 @@ def costs(families: Ints, constants: Floats) -> Floats:
     """What each shape adds to an equation as a factor, in constants."""
     free = free_mask(families, constants)
     size = 1 + _SIZES[families] + 2 * free[:, 0] + 2 * (_FITS[families, 1] & (constants[:, 1] != 0))
-    jumps = _CODES[families] == CODES["sign"]  # its place is chosen, though no gradient moves it
-    return free.sum(axis=1) + jumps + size / NODES_PER_CONSTANT + _SURCHARGES[families]
+    return free.sum(axis=1) + size / NODES_PER_CONSTANT + _SURCHARGES[families]
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ def numeric_source(
         ]
     )
     families, constants = table[:, 0].astype(np.int64), np.ascontiguousarray(table[:, 1:])
-    shapes = binning.shape_tangents(_CODES[families], constants, knots)[:, 0]
+    shapes = binning.shape_table(_CODES[families], constants, knots)
     kept = are_defined(_CODES[families], constants, *bounds) & (np.abs(shapes).max(axis=1) < 1e100)
     if not kept.any():
         return None

@@ -5,12 +5,14 @@ have readjusted.
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from kanbench.fitting.constants import UNITS
+from kanbench.fitting.dictionary import JOIN_COST
 from kanbench.fitting.linearisation import Linearisation, Place
 from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature
 from kanbench.network.graph import Floats, Network, Node, Shape, Table, Term
@@ -27,10 +29,10 @@ class Drop(NamedTuple):
 
 
 def _term_cost(network: Network, term: Term) -> float:
-    cost = 1.5 + sum(map(factor_cost, term.factors))
+    cost = 1.5 + sum(map(factor_cost, term.factors)) + JOIN_COST * (len(term.factors) - 1)
     for factor in term.factors:
         if factor.source >= network.n_inputs:
-            cost += sum(_term_cost(network, inner) for inner in network.nodes[factor.source - network.n_inputs].terms)
+            cost += JOIN_COST + sum(_term_cost(network, inner) for inner in network.nodes[factor.source - network.n_inputs].terms)
     return cost
 
 
@@ -49,13 +51,14 @@ def _factor_drops(survey: Survey, place: Place, position: int, key: Hashable) ->
 
 def _drops(survey: Survey) -> list[Drop]:
     at, network = survey.at, survey.network
-    theta, drops = network.program.theta, []
+    theta, drops, reads = network.program.theta, [], Counter([factor.source for factor in network.factors()])
     drops += [Drop({k: 0.0}, 1.25, ("bias", len(node.terms))) for k, node in enumerate(network.nodes) if node.terms]
     for place in at.places:
         key, count = signature(place.term.factors, network.n_inputs), len(place.term.factors)
         own = at.free.positions[[c for f in range(count) for c in at.own_columns(place.first_factor + f)]]
         targets = {place.weight_at: 0.0} | {p: theta[p] for p in own.tolist()}
-        drops.append(Drop(targets, _term_cost(network, place.term), (key, "term"), whole_term=True))
+        freed = sum([reads[f.source] == 1 for f in place.term.factors if f.source < network.n_inputs])
+        drops.append(Drop(targets, _term_cost(network, place.term) + survey.problem.input_cost * freed, (key, "term"), whole_term=True))
         if 0.5 < abs(place.term.weight) < 2:
             drops.append(Drop({place.weight_at: math.copysign(1, place.term.weight)}, 1.25, (key, "weight")))
         for position in range(count):

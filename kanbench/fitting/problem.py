@@ -87,6 +87,11 @@ class Problem:
         return np.flatnonzero(self.X.min(axis=0) < self.X.max(axis=0)).tolist()
 
     @cached_property
+    def input_cost(self) -> float:
+        """In constants, for each input that an equation reads. The more there are, the more fit by chance."""
+        return max(0.0, 2 * float(np.log(max(len(self.varying), 1) / 6)))
+
+    @cached_property
     def is_constrained(self) -> bool:
         return bool(self.monotone.any())
 

@@ -3,7 +3,8 @@
 import math
 
 from kanbench.fitting import starts
-from kanbench.fitting.search import Search, Workshop, T
+from kanbench.fitting.search import Search, Workshop
+from kanbench.fitting.dev import T
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.symbolize import symbolize
 

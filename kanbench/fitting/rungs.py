@@ -7,7 +7,8 @@ import numpy as np
 
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.scoring import Scored
-from kanbench.fitting.search import Search, T
+from kanbench.fitting.search import Search
+from kanbench.fitting.dev import T
 from kanbench.fitting.solver import Fit, evaluate, minimise
 from kanbench.fitting.tidy import fold, round_constants, significant
 from kanbench.network.certificate import certify
@@ -33,7 +34,7 @@ def descend(search: Search) -> None:
     """Cut the best equation down step by step, which fills the archive with shorter ones."""
     if search.best.score < math.inf:
         search.now, search.survey = search.shop.record(Fit(search.best.network, search.best.deviance))
-    while search.now.size > 8 and not search.problem.meter.overdue and search.cut(search.now.size / 10):
+    while search.now.size > 8 and not search.problem.meter.overdue and search.cut(search.now.size / 7):
         pass
 
 
@@ -55,7 +56,7 @@ def choose(archive: list[Scored], fitted: Problem, validation: Problem) -> tuple
             front.append(scored)
     errors = np.array([_row_errors(validation, scored.network) for scored in front])
     totals = errors.sum(axis=1) + 1e3 * fitted.floor
-    trust = T("TRUST", 0.5) * validation.n_rows / (validation.n_rows + 50)
+    trust = T("TRUST", 0.7) * validation.n_rows / (validation.n_rows + 50)
     merits = trust * np.log(totals) + (1 - trust) * np.array([s.score for s in front]) / fitted.n_rows
     best = int(merits.argmin())
     doubt = (errors - errors[best]).std(axis=1) * math.sqrt(validation.n_rows) / totals[best]

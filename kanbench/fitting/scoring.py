@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.constants import free_constants
-from kanbench.fitting.dictionary import NODES_PER_CONSTANT
+from kanbench.fitting.dictionary import JOIN_COST, NODES_PER_CONSTANT
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.survey import price
 from kanbench.network import kernels
-from kanbench.network.graph import Floats, Network
+from kanbench.network.graph import Floats, Network, Shape
+from kanbench.network.library import FUNCTIONS
 from kanbench.network.size import output_sizes
 
 _PROBES = 256
+
 
 
 class Scored(NamedTuple):
@@ -51,7 +53,11 @@ class Judge:
     def length(self, network: Network) -> tuple[int, int, float]:
         """The size, the number of constants, and what both add to the score."""
         size, constants = output_sizes(network, folded=True)[0], len(free_constants(network).positions)
-        return size, constants, self.price * (constants + size / NODES_PER_CONSTANT)
+        program = network.program
+        functions = sum([FUNCTIONS[f.function].cost for f in network.factors() if isinstance(f, Shape) and not f.is_linear])
+        joins = len(program.factors) - len(program.term_ends) + len(network.nodes)
+        choices = functions + JOIN_COST * joins + self.problem.input_cost * len(network.used_inputs)
+        return size, constants, self.price * (constants + size / NODES_PER_CONSTANT + choices)
 
     def misfit(self, deviance: float) -> float:
         return self.problem.n_rows * math.log(max(deviance, 0) + 1e3 * self.problem.floor)

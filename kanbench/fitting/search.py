@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from kanbench.fitting.additions import find_additions, propose_additions
-from kanbench.fitting.constants import free_constants
 from kanbench.fitting.dictionary import Source
 from kanbench.fitting.drops import Removal, combine, find_removals, propose_rewrites
 from kanbench.fitting.problem import Problem
@@ -19,9 +18,8 @@ from kanbench.fitting.swaps import propose_swaps
 from kanbench.network.graph import Network, Shape
 from kanbench.network.size import output_sizes
 
-import os
-def T(name, default):
-    return type(default)(os.environ.get(name, default))
+from kanbench.fitting.dev import T
+from kanbench.fitting.ridges import propose_ridges
 
 _PAIRS = T("PAIRS", 36)  # of site and source, priced in a round
 _BATCH = T("BATCH", 3)
@@ -121,6 +119,8 @@ class Search:
         additions = find_additions(survey, _PAIRS)
         proposals = propose_additions(survey, additions, _BATCH if room > 30 else 1) if room > 1 else []
         proposals += propose_swaps(survey, additions, _SWAPS)
+        if room > 12 and self.shop.rng.random() < T("RIDGE", 0.7):
+            proposals += propose_ridges(survey)
         tried: list[tuple[float, Fit, Hashable]] = []
         for proposal in self._ranked(proposals)[: 4 * _TRIES]:
             found = any(change < 0 for change, _, _ in tried)
@@ -183,7 +183,7 @@ class Search:
         if self.best.score < self.now.score:
             self.now, self.survey = self.shop.record(Fit(self.best.network, self.best.deviance))
         self.vain_kicks += 1
-        constants = len(free_constants(self.now.network).positions)
+        constants = self.shop.judge.length(self.now.network)[2] / (self.shop.judge.price + 1e-300) / 2
         self.cut(self.shop.rng.uniform(0.1, 0.3 + 0.1 * self.vain_kicks) * constants, shuffled=True)
         self.failures.clear()
         self.stalls = 0
@@ -196,7 +196,7 @@ class Search:
         """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
         meter = self.problem.meter
         limit = meter.spent + work
-        while self.now.size > self.shop.max_size and self.cut(min(self.now.size - self.shop.max_size, self.now.size / 3) / 2):
+        while self.now.size > self.shop.max_size and self.cut(min(self.now.size - self.shop.max_size, self.now.size / 3)):
             pass
         while meter.within(limit) and self.vain_kicks < patience:
             grew = self.now.deviance > 1e3 * self.problem.floor and self.grow()

@@ -10,6 +10,7 @@ import numpy as np
 from kanbench.fitting.dictionary import NODES_PER_CONSTANT, Source, categorical_source, numeric_source
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
+from kanbench.fitting.dev import T
 from kanbench.network import binning
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Factor, Floats, Network, Shape
@@ -27,7 +28,7 @@ class Proposal(NamedTuple):
 
 def price(problem: Problem) -> float:
     """The score that each constant must earn, beyond what leaving rows out already charges."""
-    return 0.25 * math.log(max(problem.n_rows, 50)) * problem.settings.parsimony * problem.dispersion
+    return T("PRICE", 0.2) * math.log(max(problem.n_rows, 50)) * problem.settings.parsimony * problem.dispersion
 
 
 def input_sources(problem: Problem) -> dict[int, Source]:
@@ -47,7 +48,8 @@ def factor_cost(factor: Factor) -> float:
     function = FUNCTIONS[factor.function]
     scaled, shifted = function.fits_scale and abs(factor.scale) != 1, function.fits_shift and factor.shift != 0
     size = 1 + (not factor.is_linear) * function.size + 2 * scaled + 2 * shifted
-    return scaled + shifted + (factor.exponent % 0.5 != 0) + size / NODES_PER_CONSTANT
+    constants = scaled + (shifted and factor.function != "sign") + (factor.exponent % 0.5 != 0)
+    return constants + size / NODES_PER_CONSTANT + (not factor.is_linear) * function.cost
 
 
 def signature(factors: tuple[Factor, ...], n_inputs: int) -> Hashable:
@@ -60,6 +62,8 @@ class Survey:
     def __init__(self, at: Linearisation, inputs: dict[int, Source], rng: np.random.Generator) -> None:
         self.at, self.inputs, self.rng = at, inputs, rng
         self.problem, self.network, self.price = at.problem, at.network, price(at.problem)
+        self._rate = self.price + 1.5 * self.problem.dispersion  # with the rise in leave-one-out error
+        self.worth_of_constant = self._rate * (at.deviance + self.problem.floor) / self.problem.n_rows
         self._sources: dict[int, Source | None] = dict(inputs)
 
     @cached_property
@@ -78,7 +82,7 @@ class Survey:
     def promise(self, gain: Floats | float, cost: Floats | float) -> Floats:
         """The fall in score when the deviance falls by `gain` and the equation grows by `cost` constants."""
         share = np.minimum(gain / (self.at.deviance + self.problem.floor), 0.999)
-        return -self.problem.n_rows * np.log1p(-share) - (self.price + 1.5 * self.problem.dispersion) * cost
+        return -self.problem.n_rows * np.log1p(-share) - self._rate * cost
 
     def moments(
         self, site: Floats, source: Source, firmness: float, released: list[int] | None = None

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from kanbench.fitting.additions import Addition, open_argument
-from kanbench.fitting.dictionary import Source, numeric_source
+from kanbench.fitting.dictionary import JOIN_COST, Source, numeric_source
 from kanbench.fitting.linearisation import Place
 from kanbench.fitting.matching import Match, best_matches
 from kanbench.fitting.simplify import lone_linear
@@ -31,9 +31,9 @@ def _proposals(
     present: Shape | None = None,
 ) -> list[Proposal]:
     gram, pull = survey.moments(site, source, _FIRMNESS, released)
-    survey.problem.meter.charge(1100)
+    survey.problem.meter.charge(700)
     proposals = []
-    for match in best_matches(source, gram, pull, old, with_offset):
+    for match in best_matches(source, gram, pull, old, with_offset, lambda change, cost: -survey.promise(-change, cost)):
         shape = match.shape
         if present and (shape.function, factor_cost(shape)) == (present.function, factor_cost(present)):
             if shape.exponent == present.exponent or present.exponent % 0.5:
@@ -43,7 +43,9 @@ def _proposals(
             match = match._replace(shape=shape._replace(shift=source.centre), offset=offset)
         promise = float(survey.promise(-match.change, match.cost - saving))
         proposals.append(Proposal(promise, (key, shape.function, round(shape.exponent)), partial(apply, match)))
-    return sorted(proposals, key=lambda proposal: -proposal.promise)[:2]
+        if len(proposals) == 2:
+            break
+    return proposals
 
 
 def _replace(place: Place, position: int, match: Match, network: Network) -> Network:
@@ -73,7 +75,7 @@ def _multiply(survey: Survey, place: Place, source: Source) -> list[Proposal]:
     key = ("multiply", signature(place.term.factors, survey.network.n_inputs), source.index)
     site, old = survey.at.contribution(place), np.ones(len(source.knots))
     apply = partial(_replace, place, len(place.term.factors))
-    return _proposals(survey, site, source, old, _weight_column(survey, place), False, 0, key, apply)
+    return _proposals(survey, site, source, old, _weight_column(survey, place), False, -JOIN_COST, key, apply)
 
 
 def _multiply_argument(survey: Survey, place: Place, position: int, source: Source) -> list[Proposal]:
@@ -88,7 +90,7 @@ def _multiply_argument(survey: Survey, place: Place, position: int, source: Sour
 
     site = at.by_factor[f] * at.slopes[f] * factor.scale * at.value(factor.source)
     key = ("argument", signature(place.term.factors, survey.network.n_inputs), position, source.index)
-    return _proposals(survey, site, source, np.ones(len(source.knots)), at.own_columns(f), False, 0.5, key, apply)
+    return _proposals(survey, site, source, np.ones(len(source.knots)), at.own_columns(f), False, -2 * JOIN_COST, key, apply)
 
 
 def _wrap(survey: Survey, index: int, places: list[Place]) -> list[Proposal]:
@@ -110,7 +112,7 @@ def _wrap(survey: Survey, index: int, places: list[Place]) -> list[Proposal]:
 
     # The sum's scale must not stand in for the new function's, so one of its weights is released.
     released, key = _weight_column(survey, places[0]), ("wrap", signature(places[0].term.factors, new), len(places))
-    return _proposals(survey, at.by_node[index], source, source.knots, released, True, -1, key, apply, Shape(new))
+    return _proposals(survey, at.by_node[index], source, source.knots, released, True, -1 - JOIN_COST, key, apply, Shape(new))
 
 
 def propose_swaps(survey: Survey, additions: list[Addition], count: int) -> list[Proposal]:

@@ -1,5 +1,7 @@
 """Turn each edge of a spline network into the library function that matches it best."""
 
+from functools import partial
+
 import numpy as np
 
 from kanbench.errors import InputError
@@ -26,6 +28,12 @@ def symbolize(shop: Workshop, fit: Fit) -> Network:
     factor_values, no_basis = iter(trace[1]), np.empty((problem.n_rows, 0))
     sources, ways = dict(shop.inputs), problem.monotone.tolist()
     nodes: list[Node] = []
+
+    def demerit(whole: float, changes: Floats, costs: Floats) -> Floats:
+        # The refit recovers much of a small misfit, so it counts against a noise that includes it.
+        noise = problem.noise(fit.deviance + max(whole + changes.min(initial=0), 0))
+        return changes / noise + 2 * shop.judge.price * costs
+
     for node, site in zip(network.nodes, by_node, strict=True):
         curves: dict[int, Floats] = {}
         bias, terms = node.bias, []
@@ -40,16 +48,12 @@ def symbolize(shop: Workshop, fit: Fit) -> Network:
             bias += float(curve.mean())
             if not (source := sources.get(index)):
                 continue
-            problem.meter.charge(1200)
+            problem.meter.charge(800)
             target = site * (curve - curve.mean())
             gram, _, pull = binning.hat_moments(no_basis, target, site, source.bins, source.along, len(source.knots))
-            matches = best_matches(source, gram, pull, np.zeros(len(pull)), with_offset=True)
-            if ways[index]:
-                span = np.linspace(*source.bounds, 64)
-                matches = [m for m in matches if (ways[index] * m.weight * np.diff(m.shape(span))).min() >= 0]
-            # The refit recovers much of a small misfit, so it counts against a noise that includes it.
-            noise = problem.noise(fit.deviance + target @ target + min([m.change for m in matches], default=0))
-            best = min(matches, key=lambda m: m.change / abs(noise) + 2 * shop.judge.price * m.cost, default=None)
+            matches = best_matches(source, gram, pull, np.zeros(len(pull)), True, partial(demerit, target @ target))
+            span, way = np.linspace(*source.bounds, 64), ways[index]
+            best = next((m for m in matches if not way or (way * m.weight * np.diff(m.shape(span))).min() >= 0), None)
             if best:
                 shape = best.shape._replace(shift=source.centre) if best.shape.is_linear else best.shape
                 bias += best.offset + best.weight * (shape.shift - best.shape.shift)

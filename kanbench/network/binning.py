@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from kanbench.network.graph import Floats
-from kanbench.network.kernels import POWER, Ints, compiled, shape_rows
+from kanbench.network.intervals import are_defined
+from kanbench.network.kernels import Ints, compiled, shape_rows
 
 
 @compiled
@@ -100,15 +101,73 @@ def shape_gains(shapes: Floats, gram: Floats, pull: Floats) -> Floats:
 
 
 @compiled
-def shape_tangents(codes: Ints, constants: Floats, knots: Floats) -> Floats:
-    """Shapes by (value, its derivatives by scale, shift and exponent) by knots."""
-    result, slope = np.zeros((len(codes), 4, len(knots))), np.empty(len(knots))
+def shape_table(codes: Ints, constants: Floats, knots: Floats) -> Floats:
+    """Shapes by knots, for rows (scale, shift, exponent) of constants."""
+    result, slope = np.empty((len(codes), len(knots))), np.empty(len(knots))
     for d in range(len(codes)):
-        scale, shift, exponent = constants[d, 0], constants[d, 1], constants[d, 2]
-        shape_rows(codes[d], scale, shift, exponent, knots, result[d, 0], slope)
-        for b in range(len(knots)):
-            result[d, 1, b], result[d, 2, b] = slope[b] * (knots[b] - shift), -scale * slope[b]
-            z = scale * (knots[b] - shift)
-            if codes[d] == POWER and exponent * 2 != math.floor(exponent * 2) and z > 0:
-                result[d, 3, b] = result[d, 0, b] * math.log(z)
+        shape_rows(codes[d], constants[d, 0], constants[d, 1], constants[d, 2], knots, result[d], slope)
     return result
+
+
+@compiled
+def _linearise(
+    code: int, state: Floats, knots: Floats, gram: Floats, pull: Floats, old: Floats
+) -> tuple[float, Floats, Floats]:
+    """For the curve c*f(a*(u - s); p) + o with state (c, a, s, p, o): the change d'Gd - 2 pull'd that it makes
+    in place of `old`, its derivatives by the state, and the pull that is left."""
+    tangents, slope, difference = np.ones((5, len(knots))), np.empty(len(knots)), np.empty(len(knots))
+    shape_rows(code, state[1], state[2], state[3], knots, tangents[0], slope)
+    for b in range(len(knots)):
+        z, steepness = state[1] * (knots[b] - state[2]), slope[b] if abs(slope[b]) < math.inf else 0.0
+        tangents[1, b] = state[0] * steepness * (knots[b] - state[2])
+        tangents[2, b] = -state[0] * steepness * state[1]
+        tangents[3, b] = state[0] * tangents[0, b] * math.log(z) if state[3] % 0.5 != 0 and z > 0 else 0.0
+        difference[b] = state[0] * tangents[0, b] + state[4] - old[b]
+    left, change = gram @ difference, 0.0
+    for b in range(len(knots)):
+        change += difference[b] * (left[b] - 2 * pull[b])
+        left[b] = pull[b] - left[b]
+    return change, tangents, left
+
+
+@compiled
+def _damped_step(normal: Floats, step: Floats, movable: Floats, damping: float) -> None:
+    """Solve a tiny positive system in place by Gauss-Jordan; LAPACK's call would cost more than the work."""
+    size = len(step)
+    for i in range(size):
+        normal[i, i] *= 1 + damping
+    for i in range(size):
+        if movable[i] and normal[i, i] > 0:
+            for j in range(size):
+                if j != i:
+                    ratio = normal[j, i] / normal[i, i]
+                    step[j] -= ratio * step[i]
+                    for column in range(size):
+                        normal[j, column] -= ratio * normal[i, column]
+    for i in range(size):
+        step[i] = step[i] / normal[i, i] if movable[i] and normal[i, i] > 0 else 0.0
+
+
+@compiled
+def refine_curves(
+    codes: Ints, states: Floats, movable: Floats, knots: Floats, bounds: Floats, gram: Floats, pull: Floats, old: Floats
+) -> Floats:
+    """A few Levenberg-Marquardt steps on each row of `states`, within its domain. Returns the changes."""
+    changes = np.empty(len(codes))
+    for d in range(len(codes)):
+        change, tangents, left = _linearise(codes[d], states[d], knots, gram, pull, old)
+        damping = 1e-7
+        for _ in range(6):
+            trial = tangents @ left
+            _damped_step(tangents @ gram @ tangents.T, trial, movable[d], damping)
+            for i in range(5):
+                trial[i] += states[d, i]
+            damping = max(damping * 30, 1e-3)
+            if are_defined(codes[d : d + 1], trial[1:4].reshape(1, 3), bounds[0], bounds[1])[0]:
+                attempt = _linearise(codes[d], trial, knots, gram, pull, old)
+                if attempt[0] < change:
+                    (change, tangents, left), damping = attempt, damping * 1e-3
+                    for i in range(5):
+                        states[d, i] = trial[i]
+        changes[d] = change
+    return changes

@@ -34,7 +34,7 @@ def shape(code: int, z: float, exponent: float) -> tuple[float, float]:
         if exponent == math.floor(exponent):
             lower = (z if exponent >= 1 else 1 / z) ** abs(int(exponent) - 1)
             return lower * z, exponent * lower
-        value = math.sqrt(z) if exponent == 0.5 else z**exponent
+        value = math.exp(exponent * math.log(z))
         return value, exponent * value / z if z != 0 else exponent * z ** (exponent - 1)
     if code == EXP:
         value = math.exp(z)
@@ -83,40 +83,77 @@ def _expm1(z: float) -> float:
     return e
 
 
+@njit(inline="always")
+def _exp(z: float) -> float:
+    grown = 1 + _expm1(abs(z))
+    return grown if z > 0 else 1 / grown
+
+
+@njit(inline="always")
+def _sin_cos(z: float) -> tuple[float, float]:
+    """By halving the reduced angle four times, for the same reason."""
+    t = (z - 2 * math.pi * np.floor(z * (0.5 / math.pi) + 0.5)) * (1 / 16)
+    q = t * t
+    sine = t * (1 - q * (1 / 6 - q * (1 / 120 - q * (1 / 5040 - q * (1 / 362880)))))
+    versine = q * (1 / 2 - q * (1 / 24 - q * (1 / 720 - q * (1 / 40320 - q * (1 / 3628800)))))
+    for _ in range(4):
+        sine, versine = 2 * sine * (1 - versine), 2 * sine * sine
+    return sine, 1 - versine
+
+
+@compiled
+def _power_rows(exponent: float, value: Floats, slope: Floats) -> None:
+    """`value` comes in as z. The slope is built up as z ** (exponent - 1)."""
+    whole = math.floor(exponent)
+    for i in range(len(value)):
+        slope[i] = 1.0
+    if exponent - whole == 0.5:
+        for i in range(len(value)):
+            slope[i] = math.sqrt(value[i])
+    for _ in range(abs(int(whole) - 1)):
+        for i in range(len(value)):
+            slope[i] *= value[i] if whole > 1 else 1 / value[i]
+    for i in range(len(value)):
+        value[i], slope[i] = value[i] * slope[i], exponent * slope[i]
+
+
 @compiled
 def shape_rows(
     code: int, scale: float, shift: float, exponent: float, u: Floats, value: Floats, slope: Floats
 ) -> None:
     """Fill in f(z) and f'(z) for each u. The commonest functions have loops that vectorise."""
-    if code == POWER and exponent == 1:
-        for i in range(len(u)):
-            value[i] = scale * (u[i] - shift)
-            slope[i] = 1.0
-    elif code == POWER and exponent == 2:
-        for i in range(len(u)):
-            z = scale * (u[i] - shift)
-            value[i] = z * z
-            slope[i] = 2 * z
-    elif code == POWER and exponent == -1:
-        for i in range(len(u)):
-            inverse = 1 / (scale * (u[i] - shift))
-            value[i] = inverse
-            slope[i] = -inverse * inverse
+    zeros, large = 0, 0
+    for i in range(len(u)):
+        value[i] = scale * (u[i] - shift)
+        zeros += value[i] == 0
+        large += not abs(value[i]) < 40
+    if code == POWER and exponent % 0.5 == 0 and abs(exponent) < 9 and (exponent >= 1 or not zeros):
+        _power_rows(exponent, value, slope)
     elif code == TANH:
         for i in range(len(u)):
-            e = _expm1(2 * scale * (u[i] - shift))
+            e = _expm1(2 * value[i])
             t = e / (e + 2)
-            value[i] = t
-            slope[i] = 1 - t * t
+            value[i], slope[i] = t, 1 - t * t
     elif code == GAUSSIAN:
         for i in range(len(u)):
-            z = scale * (u[i] - shift)
-            bell = 1 / (1 + _expm1(z * z))
-            value[i] = bell
-            slope[i] = -2 * z * bell
+            bell = 1 / (1 + _expm1(value[i] * value[i]))
+            value[i], slope[i] = bell, -2 * value[i] * bell
+    elif code == EXP and not large:
+        for i in range(len(u)):
+            value[i] = slope[i] = _exp(value[i])
+    elif code == SIN:
+        for i in range(len(u)):
+            value[i], slope[i] = _sin_cos(value[i])
+    elif code == COS:
+        for i in range(len(u)):
+            sine, cosine = _sin_cos(value[i])
+            value[i], slope[i] = cosine, -sine
+    elif code == SIGN:
+        for i in range(len(u)):
+            value[i], slope[i] = (value[i] > 0) - (value[i] < 0), 0.0
     else:
         for i in range(len(u)):
-            value[i], slope[i] = shape(code, scale * (u[i] - shift), exponent)
+            value[i], slope[i] = shape(code, value[i], exponent)
 
 
 @njit(inline="always")

@@ -12,6 +12,8 @@ class Function(NamedTuple):
     apply: Callable[[Any, Any, Any], Any]
     # Expression-tree nodes that it adds around z
     size: int = 1
+    # What choosing it costs a search, in fitted constants: more where it fits noise easily or reads poorly
+    cost: float = 0.0
     # The open interval on which it is defined. That of `power` depends on the exponent.
     domain: tuple[float, float] = (-math.inf, math.inf)
     # False where a change of that constant only repeats the term's weight or the node's bias
@@ -20,21 +22,21 @@ class Function(NamedTuple):
 
 
 FUNCTIONS: dict[str, Function] = {
-    "power": Function(lambda m, z, p: z if p == 1 else z**p, size=2, fits_scale=False),
-    "exp": Function(lambda m, z, p: m.exp(z), fits_shift=False),
-    "log": Function(lambda m, z, p: m.log(z), domain=(0, math.inf), fits_scale=False),
-    "abs": Function(lambda m, z, p: m.abs(z), fits_scale=False),
-    "ramp": Function(lambda m, z, p: m.maximum(z, 0), size=2, fits_scale=False),
-    "sign": Function(lambda m, z, p: m.sign(z), fits_scale=False),
-    "sin": Function(lambda m, z, p: m.sin(z)),
-    "cos": Function(lambda m, z, p: m.cos(z)),
-    "tan": Function(lambda m, z, p: m.tan(z), domain=(-math.pi / 2, math.pi / 2)),
-    "tanh": Function(lambda m, z, p: m.tanh(z)),
-    "atan": Function(lambda m, z, p: m.atan(z)),
-    "asin": Function(lambda m, z, p: m.asin(z), domain=(-1, 1)),
-    "acos": Function(lambda m, z, p: m.acos(z), domain=(-1, 1)),
-    "atanh": Function(lambda m, z, p: m.atanh(z), domain=(-1, 1)),
-    "gaussian": Function(lambda m, z, p: m.exp(-(z**2)), size=5),
+    "power": Function(lambda m, z, p: z if p == 1 else z**p, size=2, fits_scale=False, cost=2),
+    "exp": Function(lambda m, z, p: m.exp(z), fits_shift=False, cost=2.5),
+    "log": Function(lambda m, z, p: m.log(z), domain=(0, math.inf), fits_scale=False, cost=2),
+    "abs": Function(lambda m, z, p: m.abs(z), fits_scale=False, cost=5),
+    "ramp": Function(lambda m, z, p: m.maximum(z, 0), size=2, fits_scale=False, cost=4),
+    "sign": Function(lambda m, z, p: m.sign(z), fits_scale=False, cost=8),
+    "sin": Function(lambda m, z, p: m.sin(z), cost=6),
+    "cos": Function(lambda m, z, p: m.cos(z), cost=6),
+    "tan": Function(lambda m, z, p: m.tan(z), domain=(-math.pi / 2, math.pi / 2), cost=5),
+    "tanh": Function(lambda m, z, p: m.tanh(z), cost=4),
+    "atan": Function(lambda m, z, p: m.atan(z), cost=5),
+    "asin": Function(lambda m, z, p: m.asin(z), domain=(-1, 1), cost=5),
+    "acos": Function(lambda m, z, p: m.acos(z), domain=(-1, 1), cost=6),
+    "atanh": Function(lambda m, z, p: m.atanh(z), domain=(-1, 1), cost=5),
+    "gaussian": Function(lambda m, z, p: m.exp(-(z**2)), size=5, cost=3.5),
     # The residual branch of pykan's and kanbench.nn's layers. No equation contains it.
     "silu": Function(lambda m, z, p: z * (1 + m.tanh(z / 2)) / 2, size=10),
 }

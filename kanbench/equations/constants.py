@@ -21,7 +21,8 @@ def constant(value: float) -> sympy.Expr:
         for unit, size in ((sympy.S.One, 1.0), (sympy.pi, math.pi), (1 / sympy.pi, 1 / math.pi)):
             ratio = Fraction(value / size).limit_denominator(_LARGEST_DENOMINATOR)
             # Two units in the last place: p / q * pi and p * pi / q round differently.
-            if ratio and abs(float(ratio) * size - value) <= 2 * math.ulp(value):
+            tolerance = 0 if size == 1 else 2 * math.ulp(value)
+            if ratio and abs(float(ratio) * size - value) <= tolerance:
                 return sympy.Rational(ratio.numerator, ratio.denominator) * unit
     return sympy.Float(value, max(15, digits))
 

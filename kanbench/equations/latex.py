@@ -79,8 +79,11 @@ class LatexPrinter(TextPrinter):
         return rf"\frac{{{top}}}{{{bottom}}}"
 
     def _product(self, factors: list[sympy.Expr]) -> str:
-        first, *rest = map(self.factor, factors)
-        return first + "".join((r" \cdot " if text[0].isdigit() else r"\,") + text for text in rest)
+        product, *rest = map(self.factor, factors)
+        for text in rest:
+            would_run_together = text[0].isdigit() or re.search(r"\\mathrm\{[^{}]*\}$", product)
+            product += (r" \cdot " if would_run_together else r"\,") + text
+        return product
 
     def _print_Pi(self, _: sympy.Expr) -> str:
         return r"\pi"

@@ -45,7 +45,7 @@ class TextPrinter(Printer):
 
     def terms(self, expression: sympy.Expr) -> list[str]:
         """The terms of a sum. All but the first start with their sign, so a line can break there."""
-        printed = []
+        printed: list[str] = []
         for term in sympy.Add.make_args(expression):
             negative, size = split_sign(term)
             sign = ("- " if negative else "+ ") if printed else ("-" if negative else "")

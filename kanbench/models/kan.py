@@ -1,31 +1,30 @@
 """The scikit-learn estimator that turns a table into an equation."""
 
-import os
+import io
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from joblib import cpu_count, effective_n_jobs
-from sklearn.utils.validation import check_is_fitted
 
 from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.models.conformal import check_intervals_apply
 from kanbench.models.equation import EquationModel
-from kanbench.models.inputs import Mask, TableRegressor, as_table, monotone_directions, read_mask, seed_from
+from kanbench.models.fitted import EquationRegressor
+from kanbench.models.inputs import Mask, as_table, monotone_directions, read_mask, seed_from
 from kanbench.models.rows import standard_form
 from kanbench.models.targets import read_targets, read_weights
 from kanbench.network.graph import Floats, Network
 
 if TYPE_CHECKING:
-    import sympy
     from matplotlib.figure import Figure
 
 
-class KANRegressor(TableRegressor):
+class KANRegressor(EquationRegressor):
     """Fits a Kolmogorov-Arnold network and turns it into a closed-form equation, which `predict` evaluates.
 
     Parameters
@@ -118,7 +117,7 @@ class KANRegressor(TableRegressor):
         """
         from kanbench.fitting.engine import find_equations
 
-        vars(self).pop("model_", None)
+        self._forget_model()
         self.check()
         settings, table = self._settings(), as_table(X)
         held_out = None
@@ -154,96 +153,14 @@ class KANRegressor(TableRegressor):
             self.calibrate(table[held_out], read_targets(y, len(table)).Y[held_out])
         return self
 
-    def predict(self, X: Any) -> Floats:
-        """Evaluate the equation. Rows outside its certified ranges raise a `RangeWarning`."""
-        return self._model.predict(self._checked_table(X))
-
-    def predict_prepared(self, X: Floats) -> Floats:
-        return self._model.predict_prepared(X)
-
-    def predict_spline(self, X: Any) -> Floats:
-        """The predictions of the spline network from which the equation was made."""
-        return self._model.predict_spline(self._checked_table(X))
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
-        """Lower and upper limits. Needs a `calibration_fraction`, or a call to `calibrate`."""
-        return self._model.predict_interval(self._checked_table(X), coverage)
-
-    def flags(self, X: Any) -> pd.DataFrame:
-        """For each row: out_of_range, undefined, unseen_category and imputed."""
-        return self._model.flags(self._checked_table(X))
-
-    def gradient(self, X: Any) -> Floats:
-        """Exact derivatives: the shape of `predict`, with a last axis for the inputs."""
-        return self._model.gradient(self._checked_table(X))
-
-    def calibrate(self, X: Any, y: Any) -> Self:
-        """Set the prediction intervals from rows that no fit or selection has used."""
-        self.model_ = self._model.calibrate(self._checked_table(X), y)
-        return self
-
-    def ladder_table(self) -> pd.DataFrame:
-        """The size and validation error of each equation found, shortest first."""
-        return self._model.ladder_table()
-
-    def choose_rung(self, rung: int) -> Self:
-        """From now on predict with, print, save and export that row of `ladder_table`."""
-        self.model_ = self._model.with_rung(rung)
-        return self
-
-    @property
-    def equations_(self) -> dict[str, "sympy.Expr"]:
-        """{output: sympy expression in the columns' names and units}."""
-        return self._symbolic_model.equations_
-
-    @property
-    def derivatives_(self) -> dict[str, dict[str, "sympy.Expr"]]:
-        """{output: {numeric input: sympy expression}}."""
-        return self._symbolic_model.derivatives_
-
-    def summary(self) -> str:
-        """The equation with its legend, its validation error, and what was not learned or not used."""
-        return self._model.summary()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self._model.save(path)
-
-    def export(self, path: str | os.PathLike[str], format: str, gradient: bool = False) -> None:
-        """Write the equation as python, c, fortran, latex or excel."""
-        self._model.export(path, format, gradient)
-
     def plot(self, stage: str = "symbolic") -> "Figure":
         """Draw the network with its edge functions, at the "symbolic" or the "spline" stage."""
         from kanbench.report.network import plot_network
 
-        return plot_network(self._model, stage)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        if self.__sklearn_is_fitted__() and (latex := self.model_._repr_latex_()):
-            return {"text/plain": repr(self), "text/latex": latex}
-        return super()._repr_mimebundle_(**kwargs)
-
-    @property
-    def _repr_html_(self) -> Any:
-        # Notebooks prefer HTML, so scikit-learn's diagram would hide the typeset equation.
-        if self.__sklearn_is_fitted__() and self.model_.ladder:
-            raise AttributeError("a fitted KANRegressor is shown as its equation")
-        return super()._repr_html_
-
-    @property
-    def _model(self) -> EquationModel:
-        check_is_fitted(self)
-        return self.model_
-
-    @property
-    def _symbolic_model(self) -> EquationModel:
-        """For properties, which must raise `AttributeError` so that `hasattr` works."""
-        if self._model.ladder is None:
-            raise AttributeError("This model has no equation: it was fitted with symbolic=False.")
-        return self.model_
+        figure = plot_network(self._model, stage)
+        # A notebook knows how to show figures only once pyplot has been used.
+        figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
+        return figure
 
     def _settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}
@@ -262,3 +179,9 @@ class KANRegressor(TableRegressor):
         held_out = np.zeros(len(weights), dtype=bool)
         held_out[np.random.default_rng([seed, len(free)]).choice(free, count, replace=False)] = True
         return held_out
+
+
+def _png(figure: "Figure") -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()

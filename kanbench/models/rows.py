@@ -30,8 +30,7 @@ def standard_form(data: TrainingData) -> TrainingData:
 def _sort_key(columns: Floats) -> Floats:
     """A fixed blend of the scaled columns. Unlike a hash, it survives a change of units or last digits."""
     key = np.zeros(len(columns))
-    for column, share in zip(
-        columns.T, np.random.default_rng(0).uniform(1, 2, columns.shape[1]), strict=True
-    ):
+    shares = 1 + np.random.default_rng(0).random(size=(columns.shape[1],))
+    for column, share in zip(columns.T, shares, strict=True):
         key += share * (column - column.min()) / (np.ptp(column) or 1.0)
     return key

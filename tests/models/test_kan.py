@@ -163,6 +163,11 @@ def test_a_notebook_shows_the_equation_once_there_is_one(fitted):
     assert r"\lambda" in fitted._repr_mimebundle_()["text/latex"] and not hasattr(fitted, "_repr_html_")
 
 
+@pytest.mark.parametrize("stage", ["symbolic", "spline"])
+def test_the_network_plot_shows_in_a_notebook(fitted, stage):
+    assert fitted.plot(stage)._repr_png_().startswith(b"\x89PNG")
+
+
 def test_importing_the_estimator_is_light():
     code = "import sys; from kanbench import KANRegressor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

@@ -189,7 +189,7 @@ def _write_columns(book: xlsxwriter.Workbook, equation: Equation) -> None:
     )
     for j, column in enumerate(equation.inputs):
         if column.levels:
-            cells = [None, None, column.levels[int(column.fill)]]
+            cells: list[object] = [None, None, column.levels[int(column.fill)]]
         else:
             cells = [*equation.certificate.box[j], column.fill]
         sheet.write_row(

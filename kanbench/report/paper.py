@@ -178,7 +178,9 @@ def _metric_tables(run: Run) -> Iterator[Block]:
     for case in sorted(listed, key=lambda case: numbers[case.spec["published"]]):
         caveat = [Text(case.spec["caveat"], "warning")] if case.spec["caveat"] else []
         title = f"Table {numbers[case.spec['published']]}: {case.title}"
-        yield from (heading(title), *caveat, _metric_table(case))
+        yield heading(title)
+        yield from caveat
+        yield _metric_table(case)
 
 
 def _metric_table(case: Case) -> Table:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,7 @@ def _parity(fit: Fit, case: Case) -> Figure:
     figure, axes = panels(count, columns, (4.4, 3.7) if count <= 2 else (WIDTH / columns, 2.5))
     for position, (output, rows) in enumerate(by_output.items()):
         actual, predicted = _points(rows) if case.is_squared else _bands(rows)
-        look = {
+        look: dict[str, Any] = {
             "s": 9 if case.is_squared else 24,
             "alpha": 0.5 if len(actual) > 100 else 0.9,
             "linewidths": 0,

@@ -18,11 +18,9 @@ _STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}
 
 
 def read_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """Names such as `NA` or `007` stay as they were written, and so does every digit of a number."""
+    """Names such as `NA` or `007` stay as they were written."""
     dtypes = dict.fromkeys(_TEXT_COLUMNS + text, str)
-    return pd.read_csv(
-        path, keep_default_na=False, na_values=[""], dtype=dtypes, float_precision="round_trip"
-    )
+    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dtypes)
 
 
 def optional_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame | None:

@@ -18,7 +18,8 @@ def stages(case: Case) -> list[tuple[Fit, str]]:
 
 def accuracy_table(case: Case, metrics: dict[str, str] | None = None) -> Table:
     metrics = metrics or (METRICS if case.is_squared else _DEVIANCE)
-    rows, marked = [], []
+    rows: list[list[str]] = []
+    marked = []
     candidates = [(candidate(fit.name, s), fit.scores(s), fit.scores(s, "train")) for fit, s in stages(case)]
     for output in case.outputs:
         marked.append(len(rows))

@@ -29,7 +29,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def label(value: object) -> str:
     """A cell as text. The number 3.0 and the text `3` are one label."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e15:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e15:
         return str(int(value))
     return " ".join(unicodedata.normalize("NFC", str(value)).split())
 

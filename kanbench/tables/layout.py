@@ -11,12 +11,13 @@ from kanbench.tables.numerals import read_numeral
 
 HEAD_ROWS = 200  # the names must be within these
 
-RULE = re.compile(r"[-=_+*|: ]{3,}")  # a line drawn with characters
+RULE = re.compile(r"[-=_+*|:` ]{3,}")  # a line drawn with characters
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\S{0,4}|\S*[/°%^²³·*-].{0,10}|(?:unit|second|minute|hour|day|month|year|met[er]{2}"
     r"|degree|count|percent|ratio|dimensionless|unitless|kelvin|celsius|gram|volt|watt)s?",
     re.IGNORECASE,
 )
+_NO_UNIT = {"", "-", "–"}
 _METADATA_ROWS = 20
 
 
@@ -49,7 +50,7 @@ def find_layout(head: list[list[str]], header_row: int | None) -> Layout:
     notes = [f"The names are in row {header + 1}; the text above was skipped."] * (header > rows.filled[0])
     names = [head[header][0].removeprefix("# "), *head[header][1:]]
     below = next((row for row in rows.filled if row > header), None)
-    if below is None or not rows.is_heading(below):
+    if below is None or not (rows.is_heading(below) or set(head[below]) <= _NO_UNIT):
         return Layout(names, [], header + 1, notes)
     cells = [cell for cell in head[below] if cell]
     if header_row is None and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) <= len(cells):

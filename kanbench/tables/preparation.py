@@ -130,7 +130,7 @@ class Preparation:
         if matching_columns(name, others):
             return frame[find_column(name, others)]
         if required:
-            hint = suggestion(name, others or list(frame.columns))
+            hint = suggestion(name, list(frame.columns))
             raise InputError(f"The model needs a column {name!r}, which the table lacks. {hint}")
         return None
 

@@ -20,10 +20,9 @@ def read_workbook(path: Path, options: ReadOptions, wanted: Sequence[str]) -> tu
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in _candidates(book, options.sheet)
-        }
+        has_merges = path.suffix.lower() != ".ods"  # the reader does not give them for this format
+        names = _candidates(book, options.sheet)
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names}
     except CalamineError as error:
         raise InputError(f"It is damaged, protected by a password or no workbook: {error}.") from None
     heads = {name: _head(sheet) for name, sheet in sheets.items()}
@@ -31,7 +30,12 @@ def read_workbook(path: Path, options: ReadOptions, wanted: Sequence[str]) -> tu
     layout = find_layout(heads[name], options.header_row)
     if len(sheets) > 1 and sum(map(bool, heads.values())) > 1:
         layout.notes.append(f"The table is on sheet {name!r}.")
-    rows = sheets[name].to_python(skip_empty_area=False)[layout.start :]
+    rows = sheets[name].to_python(skip_empty_area=False)
+    # A cell merged down several rows stores its value once, and means it for all of them.
+    for (top, left), (bottom, _) in sheets[name].merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if top >= layout.start else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    rows = rows[layout.start :]
     cells = [[cell if type(cell) in (float, int) else str(cell) for cell in row] for row in rows]
     index = range(layout.start + 1, layout.start + 1 + len(rows))
     return layout, pd.DataFrame(cells, index=index, columns=range(len(heads[name][0])), dtype=object)

@@ -49,6 +49,8 @@ FORMS = {
     "titles": lines("Rig 4, March", "", "Operator,Ann", "Run,12", "", HEADER, *BODY),
     "comments": lines("# a, b, c, d", HEADER, *BODY[:3], "# restarted, twice", *BODY[3:]),
     "units": lines(HEADER, "[kN],°C,,-", *BODY),
+    "units of pure numbers": lines(HEADER, "-,-,,-", *BODY),
+    "fenced": lines("```csv", HEADER, *BODY, "```"),
     "two-row header": lines("Inputs,,,Outputs", HEADER, *BODY),
     "blank rows and columns": lines("", *(f",{row}," for row in [HEADER, *BODY[:2], ",,,", *BODY[2:]]), " "),
     "trailing separators": lines(HEADER, *(row + "," for row in BODY)),
@@ -223,3 +225,12 @@ def test_awkward_names_stay_as_they_are(tmp_path):
     names = ["lambda", "E", "1st", "a b", "a_b", "T (°C)", "${x}", "../x", "<b>x</b>", "=1+1"]
     frame = pd.DataFrame(np.random.default_rng(0).random((5, 10)), columns=names)
     assert list(read(tmp_path, frame.to_csv(index=False))) == names
+
+
+def test_a_cell_merged_down_counts_for_all_its_rows(tmp_path):
+    with pd.ExcelWriter(tmp_path / "merged.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"rig": list("aabb"), "y": [1, 2, 3, 4]}).to_excel(
+            book, index=False, startrow=1, startcol=1
+        )
+        book.sheets["Sheet1"].merge_cells("B5:B6")
+    assert read_table(tmp_path / "merged.xlsx")["rig"].tolist() == list("aabb")

@@ -40,4 +40,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@echo "Compiling the engine's kernels"
+	$(BIN)/python -c 'import kanbench, numpy; X = numpy.linspace(1, 2, 100).reshape(50, 2); kanbench.KANRegressor(effort=0.1).fit(X, X.prod(axis=1))'
 	touch $@

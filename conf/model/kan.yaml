@@ -1,21 +1,13 @@
-# The equation, through kanbench's own engine. docs/python.md describes the settings.
+# The equation, through kanbench's own engine. `kanbench model=kan --cfg job` prints all of its settings,
+# whose defaults are those of KANRegressor: max_size, parsimony, library, hidden_layers, grid, k, ...
+defaults:
+  - /engine_defaults@_here_
+  - _self_
+
 _target_: kanbench.models.kan.KANRegressor
 name: kan
 cost: 2
 effort: ${effort}
-max_time: null
-max_size: null
 loss: ${dataset.loss}
 tweedie_power: ${dataset.tweedie_power}
-library: null
-max_factors: 8
-parsimony: 1.0
-hidden_layers: [2]
-grid: 5
-k: 3
-smoothness: 1.0
-sparsity: 1.0
-start: auto
-symbolic: true
-validation_fraction: 0.2
-calibration_fraction: 0.0
+calibration_fraction: 0.0   # the share of the training rows set aside for prediction intervals

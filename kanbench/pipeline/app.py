@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,18 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from kanbench.errors import InputError
+from kanbench.fitting.settings import Settings
 from kanbench.pipeline.overrides import OWN_DATASET, escape, literal
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
 from kanbench.tables.spec import DatasetSpec
+
+
+def _store_defaults() -> None:
+    """The files of datasets and of the KAN hold only what they change, yet any key can be overridden."""
+    engine = {key: value for key, value in asdict(Settings()).items() if key not in ("n_jobs", "seed")}
+    ConfigStore.instance().store("engine_defaults", engine)
+    ConfigStore.instance().store("dataset_defaults", DatasetSpec().to_dict(), package="dataset")
 
 
 def _read_dataset_file(path: Path) -> DictConfig:
@@ -65,8 +73,7 @@ def _run_job(config: DictConfig, command: str) -> int:
 
 def launch(words: Sequence[str], typed: Sequence[str]) -> int:
     """Run Hydra on `words`. `typed` is the command line as the user gave it, for the record."""
-    # A dataset's file holds only what it changes. With the rest beneath it, any key can be overridden.
-    ConfigStore.instance().store("dataset_defaults", DatasetSpec().to_dict(), package="dataset")
+    _store_defaults()
     statuses = [0]
 
     @hydra.main(str(resource("conf")), "config", version_base="1.3")

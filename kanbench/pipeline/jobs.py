@@ -16,6 +16,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
+from kanbench.models.equation import RangeWarning
 from kanbench.network.graph import Floats
 from kanbench.pipeline.estimators import Model
 from kanbench.pipeline.settings import Shap
@@ -60,6 +61,7 @@ class Job:
     def __call__(self) -> Outcome:
         outcome = Outcome()
         with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore", RangeWarning)  # such rows are counted in the record
             try:
                 self.run(outcome)
             except Exception as error:

@@ -40,7 +40,5 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """Names such as `NA` or `007` stay as they were written, and so does every digit of a number."""
-    return pd.read_csv(
-        path, keep_default_na=False, na_values=[""], dtype=_TEXT_COLUMNS, float_precision="round_trip"
-    )
+    """Names such as `NA` or `007` stay as they were written."""
+    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=_TEXT_COLUMNS)

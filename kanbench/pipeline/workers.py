@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from kanbench.errors import InputError
 from kanbench.models.extras import require
+from kanbench.pipeline.jobs import Job
 
 # glibc then keeps freed blocks instead of mapping them anew, which halves pykan's time.
 _ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
@@ -34,7 +35,7 @@ class Workers:
     def slots(self) -> int:
         return 1
 
-    def submit(self, job: Callable[[], Any]) -> Future:
+    def submit(self, job: Job) -> Future:
         """The future holds a list with the job's result, or an exception if its worker died."""
         future: Future = Future()
         future.set_result([job()])
@@ -57,9 +58,10 @@ class _JoblibWorkers(Workers):
             self.backend.configure(n_jobs, Parallel(n_jobs))
         self.backend.start_call()
 
-    def submit(self, job: Callable[[], Any]) -> Future:
+    def submit(self, job: Job) -> Future:
         # With the data inside the callable, Dask's scheduler keeps it and can rerun a lost job
-        return self.backend.submit(BatchedCalls([(job, (), {})], ("sequential", 1)), callback=lambda _: None)
+        batch = BatchedCalls([(job.__call__, (), {})], ("sequential", 1))
+        return self.backend.submit(batch, callback=lambda _: None)
 
 
 def _follow_parent(parent: int) -> None:

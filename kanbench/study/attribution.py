@@ -102,5 +102,7 @@ def explain(
         warnings.simplefilter("ignore", ConvergenceWarning)
         explainer = BlockKernelExplainer(scaled_model, shap.kmeans(clustered, centres), used)
     np.random.seed(seed)  # noqa: NPY002 - above 11 inputs shap samples from the global generator
-    values = explainer.shap_values((X_test - low) / span, l1_reg=False, silent=True)
+    # shap formats arrays for its debug log at every row and output, which takes longer than its regression
+    with np.printoptions(override_repr=lambda _: ""):
+        values = explainer.shap_values((X_test - low) / span, l1_reg=False, silent=True)
     return Attribution(np.abs(values).mean(axis=0), len(X_test), centres)

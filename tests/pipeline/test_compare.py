@@ -1,0 +1,91 @@
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kanbench.study.protocol import Protocol
+
+ROLES = ["compare", "trips.csv", "--target", "y", "--time", "day", "--group", "site"]
+
+
+@pytest.fixture
+def trips(table):
+    rng = np.random.default_rng(0)
+    frame = table.assign(c=rng.normal(size=180).round(3), site=rng.choice(list("pqrstuvw"), 180))
+    frame["day"] = np.datetime64("2024-01-01") + rng.integers(0, 30, 180)
+    frame.loc[:3, "y"] = 500
+    frame.to_csv("trips.csv", index=False)
+    return frame.set_axis(frame.index + 2)  # the file's row numbers
+
+
+def test_a_comparison_scores_every_fold_and_draws_its_report(kanbench, trips):
+    words = ["baselines=[linear]", "tune.trials=0", "effort=0.1", "compare.folds=3", "workers=1"]
+    outliers = ["dataset.outliers=targets", "dataset.drop_test_outliers=true"]
+    kanbench(*ROLES, "--out", "run", *words, *outliers, "tracking.enabled=false")
+    scores = pd.read_csv("run/metrics.csv").query("split == 'test'")
+    assert scores.groupby(["model", "stage", "scheme"]).size().tolist() == [3] * 9
+    assert set(scores["scheme"]) == {"random", "time", "group"}
+    summary = pd.read_csv("run/summary.csv", index_col=["model", "stage", "scheme"])
+    assert summary.loc[("kan", "symbolic", "group"), "test_outliers"] == 4
+    statistics = json.loads(Path("run/statistics.json").read_text())
+    assert statistics["models"][0]["verdict"].startswith("kan (symbolic) is better than linear")
+    assert "is better than" in Path("run/report.html").read_text(encoding="utf-8")
+    curve = pd.read_csv("run/features.csv").query("model == 'linear'")
+    assert list(curve["features"]) == [1, 2, 3] and curve["added"].iloc[0] == "a"
+    assert Path("run/trips/linear/features-2/surface.csv").exists()
+
+
+def test_no_fit_or_trial_sees_a_test_row_date_or_group(kanbench, trips, lean, probe, monkeypatch):
+    fitted, scored = [], []
+    fit, scores = Protocol.fit, Protocol.scores
+    monkeypatch.setattr(
+        Protocol, "fit", lambda self, model, rows: fitted.append(rows) or fit(self, model, rows)
+    )
+    monkeypatch.setattr(
+        Protocol, "scores", lambda self, rows, p: scored.append(rows) or scores(self, rows, p)
+    )
+    schemes = ["compare.schemes=[time,group,repeated]", "compare.folds=2", "compare.repeats=2"]
+    kanbench(*ROLES, *probe, *schemes, "compare.features=[]", "baselines=[]", "tune.trials=1", *lean)
+    assert len(fitted) == 2 * 7
+    # Each unit fits a trial and scores it, then makes its final fit and scores its training and test rows
+    for trial, validation, final, test in zip(
+        fitted[::2], scored[::3], fitted[1::2], scored[2::3], strict=True
+    ):
+        key = {"time": trips["day"], "group": trips["site"]}.get(final.scheme, trips.index.to_series())
+        trial, validation, final, test = (set(key[rows.X.index]) for rows in (trial, validation, final, test))
+        assert trial | validation == final and not trial & validation and not final & test
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
+    kanbench, trips, lean, probe, spawn, wait_for
+):
+    words = [*ROLES, *probe, f"+model.gate={Path('gate').resolve()}", "baselines=[]", "tune.trials=3", *lean]
+    words += ["compare.folds=2", "compare.features=[]"]
+    kanbench(*words, "--out", "local")
+
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    spawn("dask", "scheduler", *loopback, "--port", "0", "--scheduler-file", "scheduler.json")
+    wait_for(lambda: Path("scheduler.json").exists() and Path("scheduler.json").read_text().endswith("}"))
+    address = json.loads(Path("scheduler.json").read_text())["address"]
+    workers = [spawn("dask", "worker", address, *loopback, "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    gate = Path("gate")
+    gate.mkdir()
+
+    def kill_one_in_the_middle_of_a_fit():
+        try:
+            wait_for(lambda: len(list(gate.iterdir())) == 7)  # each worker is now held in a fit
+            workers[0].kill()
+        finally:
+            shutil.rmtree(gate)
+
+    killer = threading.Thread(target=kill_one_in_the_middle_of_a_fit)
+    killer.start()
+    kanbench(*words, "--out", "cluster", f"cluster={address}")
+    killer.join()
+    assert workers[0].wait() < 0 and workers[1].poll() is None
+    for name in ("metrics.csv", "summary.csv", "statistics.json"):
+        assert Path("cluster", name).read_text() == Path("local", name).read_text()

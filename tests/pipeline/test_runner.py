@@ -1,0 +1,111 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from filelock import FileLock
+from sklearn.metrics import r2_score
+from sklearn.model_selection import train_test_split
+
+
+def trials(folder):
+    return pd.read_csv(Path(folder, "trials.csv")).drop(columns=["wall_seconds", "cpu_seconds"])
+
+
+def test_the_printed_equation_gives_the_reported_score_and_ignores_the_test_rows(kanbench, table, lean):
+    words = ["dataset=table.yaml", "tune.trials=2", "tune.effort=0.1", *lean]
+    kanbench(*words, "out=first")
+    _, test = train_test_split(table, test_size=0.3, random_state=42)
+    text = Path("first/table/kan/equations.txt").read_text(encoding="utf-8")
+    scope = dict(vars(np)) | {"a": test["a"].to_numpy(), "b": test["b"].to_numpy()}
+    exec(text, scope)
+    [reported] = pd.read_csv("first/metrics.csv").query("stage == 'symbolic' and split == 'test'")["r2"]
+    assert r2_score(test["y"], scope["y"]) == pytest.approx(reported, abs=1e-12)
+    assert reported > 0.99
+
+    table.loc[test.index] = np.random.default_rng(1).uniform(50, 99, test.shape).round(3)
+    table.to_csv("table.csv", index=False)
+    kanbench(*words, "out=second")
+    assert Path("second/table/kan/equations.txt").read_text(encoding="utf-8") == text
+    pd.testing.assert_frame_equal(trials("first/table/kan"), trials("second/table/kan"))
+
+
+def test_a_killed_run_resumes_to_the_same_trials(kanbench, table, lean, probe, spawn, wait_for):
+    words = ["dataset=table.yaml", *probe, f"+model.gate={Path('gate').resolve()}", "tune.trials=14", *lean]
+    kanbench(*words, "out=whole")
+
+    Path("gate").mkdir()
+    process = spawn("kanbench", *words, "workers=2")
+    wait_for(lambda: len(list(Path("gate").iterdir())) == 7)  # both workers are held in a trial
+    children = psutil.Process(process.pid).children()
+    process.kill()
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+    shutil.rmtree("gate")
+    [folder] = Path("outputs/table").iterdir()
+    before = pd.read_csv(folder / "table/linear/trials.csv", index_col="trial")
+    assert len(before) == 5
+
+    assert "5 of 15 fits are done" in kanbench(*words).err
+    after = pd.read_csv(folder / "table/linear/trials.csv", index_col="trial")
+    pd.testing.assert_frame_equal(after.loc[before.index], before)  # the times too: they were not run again
+    pd.testing.assert_frame_equal(trials(folder / "table/linear"), trials("whole/table/linear"))
+    assert (folder / "metrics.csv").read_text() == Path("whole/metrics.csv").read_text()
+
+
+def test_failed_trials_are_recorded_and_the_best_of_the_rest_is_refitted(kanbench, table, lean, probe):
+    kanbench("dataset=table.yaml", *probe, "+model.fail_above=-0.1", "tune.trials=8", "out=run", *lean)
+    tried = trials("run/table/linear")
+    assert list(tried["status"] == "failed") == list(tried["param.offset"] > -0.1)
+    assert tried["error"][0] == "ArithmeticError: as asked"
+    result = json.loads(Path("run/table/linear/result.json").read_text())
+    assert result["params"]["offset"] == pytest.approx(tried["param.offset"][tried["score"].idxmax()])
+    assert result["rows"]["train"] == 126
+
+
+def test_a_dying_worker_fails_only_its_own_model(kanbench, table, lean, probe):
+    words = ["dataset=table.yaml", *probe, "+model.die_above=-1.0", "baselines=[boosting]", "out=run", *lean]
+    assert "table/linear: Its worker process died" in kanbench(*words, "workers=2", status=1).err
+    assert set(pd.read_csv("run/metrics.csv")["model"]) == {"boosting"}
+
+
+def test_a_case_that_fails_leaves_the_others_and_is_tried_again(kanbench, table, lean):
+    Path("mine/dataset").mkdir(parents=True)
+    for name in ("table", "late"):
+        Path(f"mine/dataset/{name}.yaml").write_text(f"name: {name}\npath: {name}.csv\ntargets: [y]\n")
+    words = ["--config-dir", "mine", "datasets=[late,table]", "model=linear", *lean]
+    assert "late.csv" in kanbench(*words, status=1).err
+    [result] = Path("outputs/study").glob("*/table/linear/result.json")
+    written = result.stat().st_mtime_ns
+
+    shutil.copy("table.csv", "late.csv")
+    kanbench(*words)
+    assert set(pd.read_csv(result.parents[2] / "metrics.csv")["dataset"]) == {"late", "table"}
+    assert result.stat().st_mtime_ns == written
+
+
+def test_results_of_other_settings_or_data_are_neither_reused_nor_overwritten(kanbench, table, lean):
+    words = ["dataset=table.yaml", "model=linear", *lean]
+    kanbench(*words, "out=run")
+    saved = Path("run/metrics.csv").read_text()
+    assert "different configuration (in seed)" in kanbench(*words, "out=run", "seed=1", status=2).err
+    table[1:].to_csv("table.csv", index=False)
+    assert "the data of table" in kanbench(*words, "out=run", status=2).err
+    assert Path("run/metrics.csv").read_text() == saved
+
+    kanbench(*words)
+    kanbench(*words)
+    assert len(list(Path("outputs/table").iterdir())) == 2
+
+
+def test_a_folder_that_is_not_free_is_refused(kanbench, table, lean):
+    words = ["dataset=table.yaml", "model=linear", *lean]
+    Path("mine").mkdir()
+    with FileLock("mine/.lock"):
+        assert "Another run" in kanbench(*words, "out=mine", status=2).err
+    Path("mine/metrics.csv").write_text("precious")
+    assert "would be overwritten" in kanbench(*words, "out=mine", status=2).err
+    assert os.strerror(20) in kanbench(*words, "out=table.csv/run", status=2).err

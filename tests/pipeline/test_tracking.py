@@ -1,0 +1,65 @@
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kanbench import load
+from kanbench.pipeline.store import Store, without_passwords
+from kanbench.pipeline.tracking import metric_names
+
+
+def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path, monkeypatch):
+    home = tmp_path / "50% of it?"
+    home.mkdir()
+    monkeypatch.chdir(home)
+    table.rename(columns={"y": "T (°C)"}).assign(z=table["a"] * 2).to_csv("table.csv", index=False)
+    words = ["fit", "table.csv", "--target", "T (°C)", "--target", "z", "--out", "outputs/run", "workers=1"]
+    words += ["baselines=[]", "effort=0.1", "tune.trials=2", "tune.effort=0.1"]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        offline = kanbench(*words, f"tracking.uri='http://me:secret@127.0.0.1:{closed.getsockname()[1]}'")
+    assert "loses nothing" in offline.err and Path("outputs/run/report.html").exists()
+    assert "secret" not in offline.err + "".join(
+        Path("outputs/run", n).read_text() for n in ("run.json", "config.yaml")
+    )
+
+    for function in ("plots.write_plots", "page.write_report"):
+        monkeypatch.setattr(f"kanbench.report.{function}", lambda folder: None)
+    assert "Warning" not in kanbench(*words).err
+    Path("outputs/run/table/kan/mlflow.json").unlink()  # as after a kill in the middle of logging
+    kanbench(*words)
+    shutil.move("outputs", tmp_path / "outputs")
+    monkeypatch.chdir(tmp_path)
+    kanbench("dataset=table.yaml", "model=linear", "workers=1", "shap.models=[]", "tracking.experiment=other")
+
+    import mlflow
+
+    client = mlflow.MlflowClient(Store.find(None).uri)
+    runs = client.search_runs([client.get_experiment_by_name("kanbench").experiment_id])
+    [main] = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
+    assert [run.data.tags["mlflow.parentRunId"] for run in runs if run is not main] == [main.info.run_id] * 2
+    scores = pd.read_csv("outputs/run/metrics.csv").query("stage == 'symbolic' and split == 'test'")["r2"]
+    assert main.data.metrics["test/symbolic/r2/T_C"] == pytest.approx(scores.iloc[0])
+    assert main.data.params["trials"] == "2" and "z = " in main.data.tags["mlflow.note.content"]
+    artifacts = {artifact.path for artifact in client.list_artifacts(main.info.run_id)}
+    assert {"equations.txt", "model", "shap.png", "parity.png"} <= artifacts
+
+    logged = mlflow.pyfunc.load_model(f"{main.info.artifact_uri}/model").predict(table)
+    assert list(logged.columns) == ["T (°C)", "z"]
+    np.testing.assert_array_equal(logged, load("outputs/run/table/kan/model.json").predict(table))
+
+
+def test_metric_names_stay_apart():
+    assert list(metric_names(["a b", "a_b", "°", "../x"]).values()) == ["a_b", "a_b_", "output", "x"]
+
+
+def test_passwords_are_left_out():
+    assert without_passwords("postgresql://me:secret@host/db") == "postgresql://host/db"
+
+
+def test_the_ui_says_when_there_is_nothing_to_show(kanbench, table):
+    assert "no runs yet" in kanbench("ui", status=2).err

@@ -89,7 +89,7 @@ def panels(
         axes.append(figure.add_axes(inner))
         for axis in (axes[-1].xaxis, axes[-1].yaxis):
             axis.set_major_locator(
-                MaxNLocator(4 if width < 4 and axis is axes[-1].xaxis else 6, steps=[1, 2, 2.5, 5, 10])
+                MaxNLocator(3 if width < 4 and axis is axes[-1].xaxis else 6, steps=[1, 2, 2.5, 5, 10])
             )
     return figure, axes
 

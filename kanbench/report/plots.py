@@ -56,7 +56,7 @@ def _parity(fit: Fit, case: Case) -> Figure:
     )
     per_output = 2 if fit.stage == "symbolic" and len(by_output) <= 6 else 1
     count = per_output * len(by_output)
-    columns = 2 if count <= 2 else 4 if count <= 12 else 5
+    columns = 2 if count <= 2 else 4
     figure, axes = panels(count, columns, (4.4, 3.7) if count <= 2 else (WIDTH / columns, 2.5))
     for position, (output, rows) in enumerate(by_output.items()):
         actual, predicted = _points(rows) if case.is_squared else _bands(rows)

@@ -4,10 +4,17 @@ defaults:
   - override /compare: railway
 
 baselines: [kan_spline, mlp, fnn, linear, catboost, gplearn]
+baseline:
+  fnn:
+    epochs: 100
+  mlp:
+    hidden_layers: ${oc.select:model.hidden_layers,[2]}
 tune:
-  trials: 4
-  baseline_trials: {kan_spline: 4, mlp: 2, fnn: 2, catboost: 3}
+  trials: 3
+  baselines: true
+  baseline_trials:
+    gplearn: 0    # as in the study: its evolution is its search
   random_trials: 2
-  parallel: 1   # the folds keep the workers busy, so each trial can learn from all before it
+  parallel: 1     # the folds keep the workers busy, so each trial can learn from all before it
 shap:
   models: []

@@ -1,5 +1,6 @@
 trials: 0               # for `model`; 0 makes one fit with the configured settings
-baseline_trials: {}     # for the baselines, as in +tune.baseline_trials.fnn=20
+baselines: false        # true gives `trials` to each baseline that has a search space
+baseline_trials: {}     # or a budget for one of them, as in +tune.baseline_trials.fnn=20
 effort: 0.3             # of the equation search in a trial; the winner is refitted at the top-level `effort`
 score_on: validation    # `test` scores trials on the test rows, as the paper did; the report then says so
 validation_fraction: 0.2

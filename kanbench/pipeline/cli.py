@@ -62,8 +62,10 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
         )
     reading = [word for word in options.overrides if word.startswith("dataset.read.")]
     words = [word for word in options.overrides if word not in reading]
+    table = _table_settings(command, options, reading)
     if not any(key_of(word) == "experiment" for word in words):
-        words.insert(0, f"experiment={command}")
+        is_actuarial = command == "compare" and table["loss"] != "squared_error"
+        words.insert(0, f"experiment={'compare_actuarial' if is_actuarial else command}")
     elif command == "compare" and not any(key_of(word) == "compare" for word in words):
         words.insert(0, "compare=railway")
     if options.max_size is not None:
@@ -72,7 +74,7 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
         words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
     if options.out is not None:
         words.append(literal("out", options.out))
-    return launch([own_dataset(escape(_table_settings(command, options, reading))), *words], typed)
+    return launch([own_dataset(escape(table)), *words], typed)
 
 
 def _help() -> str:

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from kanbench.pipeline.cases import Case
-from kanbench.pipeline.records import read_json, read_table, write_json, write_table
+from kanbench.pipeline.records import read_json, write_json, write_table
 from kanbench.pipeline.units import Unit
+from kanbench.report.results import read_table
 
 
 def write_run_tables(root: Path, done: Sequence[Unit], compares: bool) -> None:

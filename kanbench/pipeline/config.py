@@ -115,8 +115,8 @@ def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: d
     # model.loss=poisson and dataset.loss=poisson mean the same: the loss of the whole run
     loss = {key: settings.model.get(key, settings.dataset[key]) for key in _LOSS_KEYS}
     spec = parse_spec(settings.dataset | loss)
-    shared = loss | {"random_state": settings.seed}
-    models = [make_model(settings.model, settings.search, settings.tune.trials, shared, "model")]
+    tune, shared = settings.tune, loss | {"random_state": settings.seed}
+    models = [make_model(settings.model, settings.search, tune.trials, shared, "model")]
     if (spec.increasing or spec.decreasing) and not models[0].accepts("monotonic_cst"):
         raise InputError(
             f"The model {models[0].name} cannot be made increasing or decreasing; model=kan can."
@@ -128,7 +128,7 @@ def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: d
         values = {
             key: value for key, value in values.items() if key not in _LOSS_KEYS
         } | settings.baseline.get(name, {})
-        trials = settings.tune.baseline_trials.get(name, 0)
+        trials = tune.baseline_trials.get(name, tune.trials if tune.baselines and name in searches else 0)
         models.append(make_model(values, searches.get(name), trials, shared, f"baseline.{name}"))
     for model in models:
         _require_known(list(getattr(spec, model.name, {})), list(model.params), f"dataset.{model.name}")
@@ -141,8 +141,10 @@ def make_plan(config: DictConfig, overrides: Sequence[str], command: str) -> Pla
     _check_model_names(settings)
     names = [name for name in settings.baselines if name != settings.model["name"]]
     baselines = {name: compose(f"model/{name}").model for name in names}
-    tuned = [name for name in names if settings.tune.baseline_trials.get(name) and name in _options("search")]
-    searches = {name: _resolve(compose(f"search/{name}").search) for name in tuned}
+    tuned = [name for name in names if settings.tune.baselines or name in settings.tune.baseline_trials]
+    searches = {
+        name: _resolve(compose(f"search/{name}").search) for name in tuned if name in _options("search")
+    }
     if settings.datasets and not any(key_of(word) == "dataset" for word in overrides):
         _require_known(settings.datasets, _options("dataset"), "datasets")
         configs = [

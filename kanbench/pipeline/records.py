@@ -10,8 +10,6 @@ import pandas as pd
 from kanbench.errors import InputError
 from kanbench.files import atomic_path, write_text
 
-_TEXT_COLUMNS = dict.fromkeys(("dataset", "model", "output", "input", "factor", "level"), str)
-
 
 def _without_nan(value: Any) -> Any:
     if isinstance(value, dict):
@@ -37,8 +35,3 @@ def read_json(path: Path) -> Any:
 def write_table(path: Path, table: pd.DataFrame) -> None:
     with atomic_path(path) as temporary:
         table.to_csv(temporary, index=False)
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """Names such as `NA` or `007` stay as they were written."""
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=_TEXT_COLUMNS)

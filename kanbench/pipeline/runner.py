@@ -18,12 +18,13 @@ from kanbench.pipeline.cases import Case, load_case
 from kanbench.pipeline.collect import write_governance, write_run_tables
 from kanbench.pipeline.config import Plan
 from kanbench.pipeline.jobs import error_message
-from kanbench.pipeline.records import read_json, read_table, write_json
+from kanbench.pipeline.records import read_json, write_json
 from kanbench.pipeline.scheduler import Scheduler
 from kanbench.pipeline.store import Store, without_passwords
 from kanbench.pipeline.tracking import Tracker
 from kanbench.pipeline.units import Unit, plan_units
 from kanbench.pipeline.workers import start_workers
+from kanbench.report.results import read_table
 
 _REPORT_INTERVAL = 120.0  # seconds between drawings of the report within a long case
 

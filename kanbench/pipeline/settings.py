@@ -25,6 +25,7 @@ class _Group(BaseModel):
 
 class Tune(_Group):
     trials: Trials
+    baselines: bool
     baseline_trials: dict[str, Trials]
     effort: Effort
     score_on: Literal["validation", "test"]
@@ -83,7 +84,7 @@ class RunSettings(_Group):
 
 def describe(error: ValidationError, prefix: str = "") -> str:
     """One line for each bad value, in the form of the override that set it."""
-    problems = {}
+    problems: dict[str, str] = {}
     for problem in error.errors():
         key = prefix or ".".join(str(part) for part in problem["loc"])
         reason = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.pipeline.records import read_json, read_table, write_json
+from kanbench.pipeline.records import read_json, write_json
 from kanbench.pipeline.store import Store, quiet_environment
 from kanbench.pipeline.units import Unit
+from kanbench.report.results import read_table
 from kanbench.study.metrics import METRICS
 
 _PARENT, _NOTE, _UNIT = "mlflow.parentRunId", "mlflow.note.content", "kanbench.unit"

@@ -38,10 +38,13 @@ class Responses:
         return self._table({0: x, 1: y}, **names, x=self._labels(0, x), y=self._labels(1, y))
 
     def _grid(self, position: int, points: int) -> Floats:
-        distinct = np.unique(self.X[:, position])
+        values = self.X[:, position]
         if self.inputs[position].levels:
-            return distinct
-        return np.linspace(distinct[0], distinct[-1], points)
+            return np.unique(values)
+        low, high = np.percentile(values, [0.5, 99.5])  # a few recording errors would squeeze the rest
+        return (
+            np.linspace(low, high, points) if low < high else np.linspace(values.min(), values.max(), points)
+        )
 
     def _labels(self, position: int, grid: Floats) -> list:
         levels = self.inputs[position].levels

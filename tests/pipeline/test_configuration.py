@@ -63,6 +63,16 @@ def test_the_command_line_overrules_the_experiment_and_the_published_settings(pl
     assert (case.models[0].params["grid"], case.models[0].params["depth"]) == (4, 2)
 
 
+def test_a_comparison_tunes_all_models_alike_and_suits_them_to_the_loss(plan):
+    [case] = plan("experiment=tgv", "tune.trials=5", "model.hidden_layers=[4]").cases
+    assert {model.name for model in case.models if model.trials != 5} == {"linear", "gplearn"}
+    assert (case.spec.name, case.models[2].params["hidden_layers"]) == ("tgv", [4])
+    [case] = plan("compare", "policies.csv", "--target", "claims", "--exposure", "years").cases
+    assert {model.name: model.params["loss"] for model in case.models} == dict.fromkeys(
+        ["kan", "glm", "boosting"], "poisson"
+    )
+
+
 def test_the_models_loss_is_the_loss_of_the_whole_run(plan):
     [case] = plan("model.loss=gamma", "baselines=[boosting]").cases
     assert case.spec.loss == case.models[1].params["loss"] == "gamma"

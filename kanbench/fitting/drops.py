@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.constants import UNITS
-from kanbench.fitting.dictionary import JOIN_COST
 from kanbench.fitting.linearisation import Linearisation, Place
-from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature
+from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature, term_cost
 from kanbench.network.graph import Floats, Network, Node, Shape, Table, Term
 from kanbench.network.kernels import FIRST
 from kanbench.network.program import with_constants
@@ -26,14 +25,6 @@ class Drop(NamedTuple):
     saving: float  # in constants
     key: Hashable
     whole_term: bool = False
-
-
-def _term_cost(network: Network, term: Term) -> float:
-    cost = 1.5 + sum(map(factor_cost, term.factors)) + JOIN_COST * (len(term.factors) - 1)
-    for factor in term.factors:
-        if factor.source >= network.n_inputs:
-            cost += JOIN_COST + sum(_term_cost(network, inner) for inner in network.nodes[factor.source - network.n_inputs].terms)
-    return cost
 
 
 def _factor_drops(survey: Survey, place: Place, position: int, key: Hashable) -> Iterator[Drop]:
@@ -58,7 +49,7 @@ def _drops(survey: Survey) -> list[Drop]:
         own = at.free.positions[[c for f in range(count) for c in at.own_columns(place.first_factor + f)]]
         targets = {place.weight_at: 0.0} | {p: theta[p] for p in own.tolist()}
         freed = sum([reads[f.source] == 1 for f in place.term.factors if f.source < network.n_inputs])
-        drops.append(Drop(targets, _term_cost(network, place.term) + survey.problem.input_cost * freed, (key, "term"), whole_term=True))
+        drops.append(Drop(targets, term_cost(network, place.term) + survey.problem.input_cost * freed, (key, "term"), whole_term=True))
         if 0.5 < abs(place.term.weight) < 2:
             drops.append(Drop({place.weight_at: math.copysign(1, place.term.weight)}, 1.25, (key, "weight")))
         for position in range(count):

@@ -16,7 +16,7 @@ from kanbench.network.kernels import Ints
 from kanbench.network.program import Program
 
 ROWS_PER_CHUNK = 2048  # a chunk's Jacobian stays in cache, and memory does not grow with the rows
-EXACT = 1e-24  # the share of the null deviance at which rounding error is all that is left
+EXACT = 1e-25  # the share of the null deviance at which rounding error is all that is left
 
 
 class Chunk(NamedTuple):
@@ -94,6 +94,9 @@ class Problem:
     @cached_property
     def is_constrained(self) -> bool:
         return bool(self.monotone.any())
+
+    def is_exact(self, deviance: float) -> bool:
+        return deviance <= 1e3 * self.floor
 
     def noise(self, deviance: float) -> float:
         """The variance of one working residual."""

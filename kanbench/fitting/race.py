@@ -1,51 +1,74 @@
-"""Race several starts, and give the remaining work to the leaders."""
+"""Share one output's work: race several starts, hunt for a short law, and finish the leader."""
 
 import math
+from dataclasses import replace
 
 from kanbench.fitting import starts
 from kanbench.fitting.search import Search, Workshop
-from kanbench.fitting.dev import T
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.symbolize import symbolize
+from kanbench.fitting.dev import T
+import os
 
-_HEAT = T("HEAT", 0.4)  # the share of the work that the first round of the race takes
+_HEAT = T("HEAT", 0.35)  # the share of the remaining work that each round of the race takes
+_LAWLIKE = 3e-4  # with less than this unexplained, the table may well follow a short law
 
 
-def _starts(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> list[Fit | None]:
-    problem, settings = shop.problem, shop.problem.settings
-    if settings.start == "glm":
-        return [starts.refined(shop, starts.linear(shop), 25)]
-    if only_spline:
-        return [starts.refined(shop, symbolize(shop, spline))]
-    found = [starts.from_logarithm(shop, work)] if starts.has_logarithm(problem) else []
-    if found and found[0] and found[0].deviance < 1e3 * problem.floor:
+def _starts(shop: Workshop, spline: Fit, work: float) -> list[Fit | None]:
+    found = [starts.from_logarithm(shop, work)] if starts.has_logarithm(shop.problem) else []
+    if found and found[0] and shop.problem.is_exact(found[0].deviance):
         return found
-    return [*found, starts.refined(shop, symbolize(shop, spline)), starts.refined(shop, starts.linear(shop))]
+    found += [starts.refined(shop, symbolize(shop, spline)), starts.refined(shop, starts.linear(shop))]
+    return found + [starts.plain(shop)] * int(math.sqrt(shop.problem.settings.effort) - 0.5)
+
+
+def _hunt(shop: Workshop, leader: Search, work: float) -> Search:
+    """Restart again and again at a much higher price on length.
+
+    On nearly noise-free rows every added term pays, so the ordinary search piles up corrections to a wrong
+    form and never goes back for the right one.
+    """
+    problem, meter = shop.problem, shop.problem.meter
+    limit = meter.spent + work
+    while meter.within(limit) and not (leader.is_exact and leader.best.size < 30):
+        # Each constant must remove 3% to 20% of the error.
+        dearer = math.exp(shop.rng.uniform(math.log(T("HLO", 0.03)), math.log(T("HHI", 0.2)))) * problem.n_rows / max(shop.judge.price, 0.1)
+        settings = replace(problem.settings, parsimony=max(problem.settings.parsimony, 0.1) * dearer, max_size=min(60, problem.settings.max_size or 60))
+        strict = Workshop(replace(problem, settings=settings), shop.rng, shop.inputs)
+        each = min(T("HEACH", 0.5) * max(problem.n_rows / 1000, 1), limit - meter.spent)
+        logarithmic = starts.has_logarithm(problem) and shop.rng.random() < 0.6
+        start = starts.from_logarithm(strict, shop.rng.uniform(0, 0.5) * each) if logarithmic else None
+        search = Search(strict, start or starts.plain(strict))
+        search.run(each, patience=3)
+        found = Search(shop, Fit(search.best.network, search.best.deviance))
+        leader = min(leader, found, key=lambda rival: rival.best.score)
+    return leader
 
 
 def race(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
     """Fill the workshop's archive, and return the search that holds the best equation."""
     problem, meter = shop.problem, shop.problem.meter
-    limit = meter.spent + work
-    plain = starts.refined(shop, starts.constant(problem))
-    assert plain is not None, "a constant is always certified"
-    searches = [Search(shop, plain)]
-    if problem.null_deviance <= problem.floor or not shop.inputs:
+    limit, patience = meter.spent + work, 3 + 3 * problem.settings.effort
+    searches = [Search(shop, starts.plain(shop))]
+    if problem.is_exact(problem.null_deviance) or not shop.inputs:
         return searches[0]
-    fits = [fit for fit in _starts(shop, spline, only_spline, _HEAT * work / 4) if fit]
-    extra = 0 if only_spline or problem.settings.start == "glm" else int(math.sqrt(problem.settings.effort) - 0.5)
-    searches = [Search(shop, fit) for fit in fits + [plain] * extra] or searches
+    free_to_start = not only_spline and problem.settings.start == "auto"
+    if free_to_start:
+        fits = _starts(shop, spline, _HEAT * work / 4)
+    else:
+        fits = [starts.refined(shop, symbolize(shop, spline) if only_spline else starts.linear(shop), 25)]
+    searches = [Search(shop, fit) for fit in fits if fit] or searches
     if os.environ.get("V"): print("starts", [(round(s.best.score), s.best.size) for s in searches], round(meter.spent,2))
-    patience, share = 3 + 3 * problem.settings.effort, _HEAT
     while len(searches) > 1:
-        each = share * (limit - meter.spent) / len(searches)
+        each = _HEAT * (limit - meter.spent) / len(searches)
         for search in searches:
-            search.run(each, patience)
-            if search.is_exact and search.best.size < 40:
-                break
+            search.run(each if not any(rival.is_exact for rival in searches) else 0, patience)
         if os.environ.get("V"): print("heat", [(round(s.best.score), s.best.size) for s in searches], round(meter.spent,2))
         searches = sorted(searches, key=lambda search: search.best.score)[: len(searches) // 2]
-    searches[0].run(limit - meter.spent, patience)
-    if os.environ.get("V"): print("end", [(round(s.best.score), s.best.size) for s in searches], round(meter.spent,2))
-    return searches[0]
-import os
+    leader = searches[0]
+    if free_to_start and (leader.best.deviance < _LAWLIKE * problem.null_deviance):
+        leader.run(0.1 * (limit - meter.spent), patience)
+        leader = _hunt(shop, leader, (0.75 if problem.settings.effort > 1 else 0.5) * (limit - meter.spent))
+    leader.run(limit - meter.spent, patience)
+    if os.environ.get("V"): print("end", (round(leader.best.score), leader.best.size), round(meter.spent,2))
+    return leader

@@ -23,7 +23,7 @@ _STEPS = T("RSTEPS", 4)
 _FIRMNESS = T("RFIRM", 1e-3)
 
 
-def _features(survey: Survey) -> list[Shape]:
+def _features(survey: Survey, logarithms: bool) -> list[Shape]:
     """A few inputs, those already in the equation more often; a long-tailed positive one by its logarithm."""
     problem = survey.problem
     numeric = [s for j, s in survey.inputs.items() if not s.is_categorical and not problem.monotone[j]]
@@ -35,7 +35,7 @@ def _features(survey: Survey) -> list[Shape]:
     for i in np.sort(np.argsort(survey.rng.exponential(size=len(odds)) / odds)[:count]):
         source = numeric[i]
         first, middle, last = source.knots[[0, len(source.knots) // 2, -1]]
-        skewed = source.bounds[0] > 0 and last - middle > 2.5 * (middle - first) and problem.settings.allows("log")
+        skewed = source.bounds[0] > 0 and (logarithms or last - middle > 2.5 * (middle - first)) and problem.settings.allows("log")
         features.append(Shape(source.index, "log") if skewed else Shape(source.index, shift=source.centre))
     return features
 
@@ -55,10 +55,10 @@ def _add(inner: Node, function: str, weight: float, offset: float, network: Netw
 def propose_ridges(survey: Survey) -> list[Proposal]:
     """Draw directions, keep the few that best explain the residual, and refine those by Gauss-Newton."""
     at, rng, settings = survey.at, survey.rng, survey.problem.settings
-    functions, features = [f for f in _FUNCTIONS if settings.allows(f)], _features(survey)
-    if len(features) < 2 or not functions or not settings.allows("power") or not settings.hidden_layers:
+    function, site, residual = _FUNCTIONS[rng.integers(len(_FUNCTIONS))], at.by_node[-1], at.leftover
+    features = _features(survey, logarithms=function == "exp" and rng.random() < 0.6)  # a power law
+    if len(features) < 2 or not settings.allows(function) or not settings.allows("power") or not settings.hidden_layers:
         return []
-    function, site, residual = functions[rng.integers(len(functions))], at.by_node[-1], at.leftover
     raw = np.array([feature(at.value(feature.source)) for feature in features])
     means, spreads = raw.mean(axis=1), raw.std(axis=1)
     design = np.vstack([(raw - means[:, None]) / spreads[:, None], np.ones(len(site))])

@@ -74,6 +74,6 @@ class Judge:
     def assess(self, fit: Fit) -> tuple[Scored, Linearisation]:
         at = Linearisation(self.problem, fit)
         size, _, length = self.length(fit.network)
-        held_out = fit.deviance + at.optimism if fit.deviance > 1e3 * self.problem.floor else 0.0
+        held_out = 0.0 if self.problem.is_exact(fit.deviance) else fit.deviance + at.optimism
         score = self.misfit(held_out) + length + self.spikes(fit.network)
         return Scored(fit.network, fit.deviance, score if math.isfinite(score) else math.inf, size), at

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from kanbench.fitting.additions import find_additions, propose_additions
+from kanbench.fitting.algebra import as_powers, expansions, factorisations
 from kanbench.fitting.dictionary import Source
 from kanbench.fitting.drops import Removal, combine, find_removals, propose_rewrites
 from kanbench.fitting.problem import Problem
@@ -28,7 +29,12 @@ _WIDTH = T("WIDTH", 2)
 _TRIES = T("TRIES", 5)
 _ITS = T("ITS", 4)
 _POLISH = T("POLISH", 6)
+_SHORT = 60  # up to this size, algebra is worth trying
 _STALLS = T("STALLS", 2)
+
+
+def _widest(network: Network) -> int:
+    return max([len(term.factors) for node in network.nodes for term in node.terms], default=0)
 
 
 class Workshop:
@@ -45,6 +51,10 @@ class Workshop:
         settings = self.problem.settings
         try:
             network = simplify(draft)
+            if settings.max_factors > 1 and settings.allows("power", math.nan):
+                powers = as_powers(network, self.problem.X)
+                if powers is not network and _widest(powers := simplify(powers)) <= settings.max_factors:
+                    network = powers
         except (OverflowError, ZeroDivisionError):
             return None
         self.problem.meter.charge(100 + 12 * len(network.program.factors))
@@ -54,8 +64,7 @@ class Workshop:
             if isinstance(f, Shape)
         ):
             return None
-        widest = max((len(term.factors) for node in network.nodes for term in node.terms), default=0)
-        return network if widest <= settings.max_factors and self.problem.admits(network) else None
+        return network if _widest(network) <= settings.max_factors and self.problem.admits(network) else None
 
     def record(self, fit: Fit) -> tuple[Scored, Survey]:
         scored, at = self.judge.assess(fit)
@@ -190,25 +199,44 @@ class Search:
 
     @property
     def is_exact(self) -> bool:
-        return self.best.score < math.inf and self.best.deviance < 1e3 * self.problem.floor
+        return self.best.score < math.inf and self.problem.is_exact(self.best.deviance)
+
+    def _converge(self) -> bool:
+        """Give the constants the long refit that the edits cannot afford."""
+        before = self.now.score
+        self._accept(Fit(self.now.network, self.now.deviance), 3 * _POLISH)
+        return self.now.score < before - 4 * self.survey.price
+
+    def _reshape(self) -> bool:
+        """Multiply out or factor, and keep the result if it is shorter once trimmed."""
+        if self.now.size > _SHORT:
+            return False
+        before = self.now, self.survey
+        drafts = [*expansions(self.now.network), *factorisations(self.now.network)]
+        for i in self.shop.rng.permutation(len(drafts))[:3]:
+            network = self.shop.prepare(drafts[i])
+            fit = minimise(self.problem, network, 2) if network else None
+            if fit and math.isfinite(fit.deviance):
+                self._move_to(*self.shop.record(fit))
+                self.failures.clear()
+                while self.trim():
+                    pass
+                if self.now.score < before[0].score - 0.1 * self.survey.price:
+                    return True
+        self.now, self.survey = before
+        return False
 
     def run(self, work: float, patience: float = math.inf) -> None:
         """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
         meter = self.problem.meter
         limit = meter.spent + work
-        while self.now.size > self.shop.max_size and self.cut(min(self.now.size - self.shop.max_size, self.now.size / 3)):
+        while (excess := self.now.size - self.shop.max_size) > 0 and self.cut(min(excess, self.now.size / 3)):
             pass
-        while meter.within(limit) and self.vain_kicks < patience:
-            grew = self.now.deviance > 1e3 * self.problem.floor and self.grow()
-            trimmed = self.trim()
-            if not grew and not trimmed and self.now.deviance <= 1e3 * self.problem.floor:
-                grew = self.grow()  # a swap may still shorten an exact equation
-            if not grew and not trimmed:
-                before = self.now.score
-                self._accept(Fit(self.now.network, self.now.deviance), 3 * _POLISH)
-                grew = self.now.score < before - 4 * self.survey.price
-            self.stalls = 0 if grew or trimmed else self.stalls + 1
-            if self.stalls >= _STALLS:
-                if self.is_exact and self.best.size < 40:
-                    return
+        while meter.within(limit) and self.vain_kicks < (2 if self.is_exact else patience):
+            if self.problem.is_exact(self.now.deviance):  # only a shorter form is left to find
+                moved = self.trim() or self._reshape() or self.grow()
+            else:
+                moved = self.grow() | self.trim() or self._converge()
+            self.stalls = 0 if moved else self.stalls + 1
+            if self.stalls >= _STALLS and not self._reshape():
                 self._kick()

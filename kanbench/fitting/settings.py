@@ -30,7 +30,7 @@ class Settings:
     loss: str = "squared_error"  # or poisson, gamma, tweedie
     tweedie_power: float = 1.5
     library: tuple[str, ...] | None = None  # names from `LIBRARY`; None is all
-    max_factors: int = 8  # factors in one product; 1 forbids product nodes
+    max_factors: int = 10  # factors in one product; 1 forbids product nodes
     parsimony: float = 1.0  # multiplies the price of each constant and expression node
     hidden_layers: tuple[int, ...] = (2,)  # widths of the spline network's hidden layers, for each output
     grid: int = 5  # spline intervals

@@ -43,6 +43,8 @@ def _merge_factors(weight: float, factors: list[Factor]) -> tuple[float, tuple[F
                 factor = Table(factor.source, tuple(np.multiply(earlier.values, factor.values).tolist()))
             weight *= any(factor.values)
         elif isinstance(factor, Shape) and factor.function == "power":
+            if factor.scale < 0 and factor.exponent % 1 == 0:
+                weight, factor = weight * (-1) ** int(factor.exponent), factor._replace(scale=-factor.scale)
             key = (factor.source, factor.shift, factor.scale > 0)
             if isinstance(earlier := merged.get(key), Shape):
                 weight *= (factor.scale / earlier.scale) ** factor.exponent
@@ -50,8 +52,11 @@ def _merge_factors(weight: float, factors: list[Factor]) -> tuple[float, tuple[F
         merged[key] = factor
     kept = []
     for factor in merged.values():
-        if isinstance(factor, Shape) and factor.is_linear and factor.scale != 1:
-            weight, factor = weight * factor.scale, factor._replace(scale=1.0)
+        # A scale keeps a shifted or fitted power well conditioned. A plain x**n needs none.
+        if isinstance(factor, Shape) and factor.function == "power" and factor.scale != 1:
+            plain = factor.shift == 0 and factor.exponent % 1 == 0 and 1e-3 < factor.scale < 1e3
+            if factor.is_linear or plain:
+                weight, factor = weight * factor.scale**factor.exponent, factor._replace(scale=1.0)
         if not (isinstance(factor, Shape) and factor.exponent == 0):
             kept.append(factor)
     return weight, tuple(sorted(kept, key=lambda factor: factor.source))
@@ -73,7 +78,10 @@ def _merge_terms(bias: float, terms: list[Term]) -> Node:
             key = linear.source
             if key in merged and (first := lone_linear(merged[key])):
                 bias += term.weight * (first.shift - linear.shift)
-        merged[key] = Term(merged[key].weight + term.weight, merged[key].factors) if key in merged else term
+        if key in merged:
+            weight = merged[key].weight + term.weight
+            term = Term(weight * (abs(weight) > 1e-12 * abs(term.weight)), merged[key].factors)
+        merged[key] = term
     return Node(bias, tuple([term for term in merged.values() if term.weight != 0]))
 
 

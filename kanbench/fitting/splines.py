@@ -63,7 +63,7 @@ def _prior(problem: Problem, fit: Fit, sparsity: float) -> Prior:
     network, noise = fit.network, problem.noise(fit.deviance)
     free, influence = free_constants(network), (_passes(problem, network)[1] ** 2).mean(axis=1)
     matrix, ordered = np.zeros((len(free.positions),) * 2), []
-    unexplained = noise / problem.noise(problem.null_deviance)
+    unexplained = (fit.deviance + problem.floor) / (problem.null_deviance + problem.floor)
     for factor, row, weight, way in zip(network.factors(), network.program.factors, influence, _directions(problem, network), strict=True):
         if not isinstance(factor, Spline | Table):
             continue

@@ -7,14 +7,10 @@ import numpy as np
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.search import Search, Workshop
 from kanbench.fitting.solver import Fit, minimise
-from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
-from kanbench.network.surgery import single, with_node
+from kanbench.network.graph import Network, Node, Shape, Table, Term
+from kanbench.network.surgery import single, topped
 
 _TINY = 1e-9
-
-
-def constant(problem: Problem) -> Network:
-    return single(problem.n_inputs, problem.loss.link(problem.mean))
 
 
 def linear(shop: Workshop, logarithmic: bool = False) -> Network:
@@ -38,24 +34,15 @@ def refined(shop: Workshop, draft: Network, iterations: int = 10) -> Fit | None:
     return fit if fit and np.isfinite(fit.deviance) else None
 
 
+def plain(shop: Workshop) -> Fit:
+    """The best constant."""
+    return Fit(single(shop.problem.n_inputs, shop.problem.loss.link(shop.problem.mean)), shop.problem.null_deviance)
+
+
 def _exponential(problem: Problem, network: Network, sign: float) -> Network:
-    """sign * exp(network), in which each logarithm of the outer sum becomes a power."""
-    values, (log_weight, terms) = network.values(problem.X[:2000]), network.nodes[-1]
-    factors: list[Factor] = []
-    rest = []
-    for term in terms:
-        first = term.factors[0]
-        if len(term.factors) == 1 and isinstance(first, Shape) and first.function == "log":
-            typical = float(first(values[first.source]).mean())
-            factors.append(Shape(first.source, "power", first.scale * np.exp(-typical), first.shift, term.weight))
-            log_weight += term.weight * typical
-        else:
-            rest.append(term)
-    typical = float(sum(term(values).mean() for term in rest))
-    factors.append(Shape(network.outputs[0], "exp", shift=typical))
-    outer = Node(0.0, (Term(sign * float(np.exp(log_weight + typical)), tuple(factors)),))
-    inner = with_node(network, len(network.nodes) - 1, Node(0.0, tuple(rest)))
-    return Network(network.n_inputs, (*inner.nodes, outer), (network.outputs[0] + 1,))
+    typical = float(np.log(np.abs(problem.y)).mean())
+    factor = Shape(network.outputs[0], "exp", shift=typical)
+    return topped(network, Node(0.0, (Term(sign * float(np.exp(typical)), (factor,)),)))
 
 
 def has_logarithm(problem: Problem) -> bool:
@@ -68,12 +55,10 @@ def from_logarithm(shop: Workshop, work: float) -> Fit | None:
     problem, sign = shop.problem, float(np.sign(shop.problem.y[0]))
     logged = replace(problem, y=np.log(sign * problem.y), monotone=problem.monotone * int(sign))
     inner = Workshop(logged, shop.rng, shop.inputs)
-    start = refined(inner, linear(inner, logarithmic=True), 4) or refined(inner, constant(logged))
-    if start is None:
-        return None
+    start = refined(inner, linear(inner, logarithmic=True), 4) or plain(inner)
     if power_law := refined(shop, _exponential(problem, start.network, sign), 4):
         shop.record(power_law)
-        if power_law.deviance < 1e3 * problem.floor:
+        if problem.is_exact(power_law.deviance):
             return power_law
     search = Search(inner, start)
     search.run(work)

@@ -10,7 +10,8 @@ from kanbench.fitting.dictionary import JOIN_COST, Source, numeric_source
 from kanbench.fitting.linearisation import Place
 from kanbench.fitting.matching import Match, best_matches
 from kanbench.fitting.simplify import lone_linear
-from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature
+from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature, term_cost
+from kanbench.fitting.dev import T
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.surgery import select, with_node, with_term
@@ -115,6 +116,64 @@ def _wrap(survey: Survey, index: int, places: list[Place]) -> list[Proposal]:
     return _proposals(survey, at.by_node[index], source, source.knots, released, True, -1 - JOIN_COST, key, apply, Shape(new))
 
 
+def _reads(network: Network) -> list[frozenset[int]]:
+    """For each value, the inputs that it depends on."""
+    reads = [frozenset([j]) for j in range(network.n_inputs)]
+    for node in network.nodes:
+        reads.append(frozenset().union(*[reads[factor.source] for term in node.terms for factor in term.factors]))
+    return reads
+
+
+def _merge(survey: Survey) -> list[Proposal]:
+    """Several terms of a sum, or factors of a product, that depend on one input alone become one function."""
+    at, network, reads = survey.at, survey.network, _reads(survey.network)
+    groups: dict[tuple[int, int, int], list[tuple[Place, int]]] = {}  # by input, node, and product or -1
+    for place in at.places:
+        own = [reads[factor.source] for factor in place.term.factors]
+        whole = len(frozenset().union(*own)) == 1
+        for position, inputs in enumerate(own):
+            if len(inputs) == 1:
+                groups.setdefault((min(inputs), place.node, -1 if whole else place.position), []).append((place, position))
+    choices = [
+        key
+        for key, members in groups.items()
+        if (len(members) > 1 or members[0][0].term.factors[members[0][1]].source >= network.n_inputs)
+        and not survey.inputs[key[0]].is_categorical
+    ]
+    if not choices:
+        return []
+    j, index, product = key = choices[survey.rng.integers(len(choices))]
+    source, members, node = survey.inputs[j], groups[key], network.nodes[index]
+    points = np.repeat(survey.problem.X[:1], len(source.knots), axis=0)
+    points[:, j] = source.knots
+    values, places = network.values(points), list({place.position: place for place, _ in members}.values())
+    if product < 0:
+        site, old = at.by_node[index], sum(place.term(values) for place in places)
+        kept = tuple(term for position, term in enumerate(node.terms) if position not in [p.position for p in places])
+        emptied, place = with_node(network, index, Node(node.bias, kept)), places[0]._replace(position=len(kept), term=Term(1.0, ()))
+    else:
+        place, merged = places[0], [position for _, position in members]
+        others = [position for position in range(len(place.term.factors)) if position not in merged]
+        site = at.by_node[index] * place.term.weight * at.values[[place.first_factor + p for p in others]].prod(axis=0)
+        old = Term(1.0, tuple(place.term.factors[p] for p in merged))(values)
+        emptied, place = network, place._replace(term=Term(place.term.weight, tuple(place.term.factors[p] for p in others)))
+    # Whatever else bends this input must not seem able to make up the difference.
+    released = [c for p in at.places for c in _weight_column(survey, p) if p in places]
+    for p in at.places:
+        for position, factor in enumerate(p.term.factors):
+            if reads[factor.source] == {j}:
+                released += at.own_columns(p.first_factor + position)
+                released += _weight_column(survey, p) if reads[network.n_inputs + p.node] == {j} else []
+    saving = sum(term_cost(network, Term(1.0, (p.term.factors[position],))) for p, position in members) - 1.5
+
+    def apply(match: Match, _: Network) -> Network:
+        return _replace(place, len(place.term.factors), match, emptied)
+
+    found = _proposals(survey, site, source, old, sorted(set(released)), product < 0, saving, ("merge", *key, len(members)), apply)
+    # When the pieces were only mimicking one function, the refit gains far more than can be foreseen.
+    return [proposal._replace(promise=max(proposal.promise, saving * survey.price)) for proposal in found[:1]] + found[1:]
+
+
 def propose_swaps(survey: Survey, additions: list[Addition], count: int) -> list[Proposal]:
     """Swaps at `count` places drawn by chance, and products where the additions point to one."""
     rng, places, proposals = survey.rng, survey.at.places, []
@@ -128,6 +187,8 @@ def propose_swaps(survey: Survey, additions: list[Addition], count: int) -> list
     spots = [(place, position) for place in places for position in range(len(place.term.factors))]
     for place, position in (spots[i] for i in rng.permutation(len(spots))[:count]):
         proposals += _swap(survey, place, position)
+    if rng.random() < T("MERGE", 0.5):
+        proposals += _merge(survey)
     draw, (place, position) = rng.random(), spots[rng.integers(len(spots))]
     products = survey.problem.settings.max_factors > 1
     if draw < 0.25:

@@ -15,7 +15,7 @@ from kanbench.fitting import rungs, splines
 from kanbench.fitting.budget import Meter, work_per_output
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.problem import Problem
-from kanbench.fitting.race import race
+from kanbench.fitting.race import find_leader
 from kanbench.fitting.search import Workshop
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.fitting.solver import Fit, evaluate
@@ -36,29 +36,25 @@ class Result:
     ladder: Ladder | None
 
 
-def _subset(problem: Problem, rows: NDArray[np.intp]) -> Problem:
-    return replace(problem, X=problem.X[rows], y=problem.y[rows], weights=problem.weights[rows])
-
-
 def _search_rows(problem: Problem, rows: NDArray[np.intp], rng: np.random.Generator) -> Problem:
     """The rows that the structure is searched on, shuffled. From a large table it takes a sample.
 
     Under a deviance loss most of the information sits in a few rows, such as those with a claim. They are
     drawn more often and weighted down to match.
     """
-    problem = _subset(problem, rng.permutation(rows))
+    problem = problem.subset(rng.permutation(rows))
     most = 60_000 if problem.loss.log_link else 16_000
     if problem.n_rows <= most:
         return problem
     if not problem.loss.log_link:
-        return _subset(problem, np.arange(most))
+        return problem.subset(np.arange(most))
     need = problem.weights * (np.abs(problem.y - problem.mean) + 1e-3 * problem.mean)
     chance = np.minimum(need * most / need.sum(), 1)
     for _ in range(20):
         chance = np.minimum(chance * most / chance.sum(), 1)
     drawn = np.flatnonzero(rng.random(problem.n_rows) < chance)
     weights = problem.weights[drawn] / chance[drawn]
-    return replace(_subset(problem, drawn), weights=weights / weights.mean())
+    return replace(problem.subset(drawn), weights=weights / weights.mean())
 
 
 def _fit_output(
@@ -66,7 +62,7 @@ def _fit_output(
 ) -> tuple[Network, list[rungs.Step]]:
     settings = problem.settings
     fitted = _search_rows(problem, np.flatnonzero(~validation), rng)
-    held_out = _subset(problem, rng.permutation(np.flatnonzero(validation))[:_MAX_VALIDATION_ROWS]) if validation.any() else fitted
+    held_out = problem.subset(rng.permutation(np.flatnonzero(validation))[:_MAX_VALIDATION_ROWS]) if validation.any() else fitted
     work = work_per_output(settings.effort, fitted.n_rows, len(fitted.varying), n_outputs)
     if start is None:
         rounds = int(np.clip(2 * math.sqrt(settings.effort), 1, 8)) if settings.symbolic else 6
@@ -80,7 +76,7 @@ def _fit_output(
     if not settings.symbolic:
         return shown, []
     shop = Workshop(fitted, rng)
-    rungs.descend(race(shop, spline, start is not None, work))
+    rungs.descend(find_leader(shop, spline, start is not None, work))
     fitting = [scored for scored in shop.archive.values() if scored.size <= shop.max_size]
     return shown, rungs.finish_steps(problem, *rungs.choose(fitting, fitted, held_out))
 

@@ -1,7 +1,7 @@
 """One output's rows, loss and constraints, as every stage sees them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -47,6 +47,9 @@ class Problem:
     def n_inputs(self) -> int:
         return self.X.shape[1]
 
+    def subset(self, rows: Ints | slice) -> "Problem":
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+
     def _chunk(self, rows: slice) -> Chunk:
         weights = self.weights[rows]
         return Chunk(np.ascontiguousarray(self.X[rows].T), self.y[rows], weights, np.sqrt(weights))
@@ -89,7 +92,7 @@ class Problem:
     @cached_property
     def input_cost(self) -> float:
         """In constants, for each input that an equation reads. The more there are, the more fit by chance."""
-        return max(0.0, 2 * float(np.log(max(len(self.varying), 1) / 6)))
+        return max(0.0, 3 * float(np.log(max(len(self.varying), 1) / 6)))
 
     @cached_property
     def is_constrained(self) -> bool:

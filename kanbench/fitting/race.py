@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from kanbench.fitting import starts
 from kanbench.fitting.search import Search, Workshop
-from kanbench.fitting.solver import Fit
+from kanbench.fitting.solver import Fit, minimise
 from kanbench.fitting.symbolize import symbolize
 from kanbench.fitting.dev import T
 import os
 
 _HEAT = T("HEAT", 0.35)  # the share of the remaining work that each round of the race takes
+_MANY_ROWS = 4000
 _LAWLIKE = 3e-4  # with less than this unexplained, the table may well follow a short law
 
 
@@ -45,8 +46,7 @@ def _hunt(shop: Workshop, leader: Search, work: float) -> Search:
     return leader
 
 
-def race(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
-    """Fill the workshop's archive, and return the search that holds the best equation."""
+def _race(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
     problem, meter = shop.problem, shop.problem.meter
     limit, patience = meter.spent + work, 3 + 3 * problem.settings.effort
     searches = [Search(shop, starts.plain(shop))]
@@ -71,4 +71,21 @@ def race(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
         leader = _hunt(shop, leader, (0.75 if problem.settings.effort > 1 else 0.5) * (limit - meter.spent))
     leader.run(limit - meter.spent, patience)
     if os.environ.get("V"): print("end", (round(leader.best.score), leader.best.size), round(meter.spent,2))
+    return leader
+
+
+def find_leader(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
+    """Fill the workshop's archive, and return the search that holds the best equation.
+
+    On many rows the race is run on a quarter of them, which is enough to find the main terms.
+    """
+    problem, meter = shop.problem, shop.problem.meter
+    if problem.n_rows < _MANY_ROWS or problem.is_exact(problem.null_deviance) or problem.settings.start == "glm":
+        return _race(shop, spline, only_spline, work)
+    limit, part = meter.spent + work, problem.subset(slice(problem.n_rows // 4))
+    early = Fit(spline.network, spline.deviance / 4)
+    found = _race(Workshop(part, shop.rng), early, only_spline, T("EARLY", 0.3) * work)
+    shop.record(starts.plain(shop))
+    leader = Search(shop, minimise(problem, found.best.network, 8))
+    leader.run(0 if leader.is_exact else limit - meter.spent, 3 + 3 * problem.settings.effort)
     return leader

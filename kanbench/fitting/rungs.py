@@ -18,6 +18,7 @@ from kanbench.network.size import output_sizes
 from kanbench.network.surgery import join, topped, with_node
 
 _RUNGS = 8
+_CLOSE = 0.05
 _MAX_LENIENCY = 0.02  # a standard error from a few wild rows must not excuse a much worse equation
 
 
@@ -61,6 +62,9 @@ def choose(archive: list[Scored], fitted: Problem, validation: Problem) -> tuple
     best = int(merits.argmin())
     doubt = (errors - errors[best]).std(axis=1) * math.sqrt(validation.n_rows) / totals[best]
     default = int(np.flatnonzero(merits - merits[best] <= trust * np.minimum(doubt, 2 * _MAX_LENIENCY))[0])
+    # One that is shorter and validates better wins too, unless the fitted rows speak clearly against it.
+    close = np.array([s.score - front[default].score for s in front]) < _CLOSE * fitted.n_rows
+    default = int(np.flatnonzero(close & (totals <= totals[default]))[0])
     sizes = np.array([scored.size for scored in front])
     caps = np.geomspace(max(min(6, sizes[best]), 1), sizes[best], _RUNGS) + 1e-9
     picked = sorted({default} | {int(merits[sizes <= cap].argmin()) for cap in caps})

@@ -9,6 +9,7 @@ from kanbench.fitting.constants import free_constants
 from kanbench.fitting.dictionary import JOIN_COST, NODES_PER_CONSTANT
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
+from kanbench.fitting.simplify import lone_linear
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.survey import price
 from kanbench.network import kernels
@@ -57,7 +58,13 @@ class Judge:
         functions = sum([FUNCTIONS[f.function].cost for f in network.factors() if isinstance(f, Shape) and not f.is_linear])
         joins = len(program.factors) - len(program.term_ends) + len(network.nodes)
         choices = functions + JOIN_COST * joins + self.problem.input_cost * len(network.used_inputs)
-        return size, constants, self.price * (constants + size / NODES_PER_CONSTANT + choices)
+        cost = constants + size / NODES_PER_CONSTANT + choices
+        # On few rows a missed slope does more harm than a needless one, and a needless curve more than both.
+        slopes = sum([lone_linear(term) is not None for term in network.nodes[-1].terms])
+        cost += min(1, 60 / self.problem.n_rows) ** 2 * (3 * functions - 1.5 * slopes)
+        # As in the corrected AIC, the price rises as the rows run out.
+        scarcity = 1 / max(1 - 2 * constants / self.problem.n_rows, 1e-3)
+        return size, constants, self.price * cost * scarcity
 
     def misfit(self, deviance: float) -> float:
         return self.problem.n_rows * math.log(max(deviance, 0) + 1e3 * self.problem.floor)

@@ -238,5 +238,6 @@ class Search:
             else:
                 moved = self.grow() | self.trim() or self._converge()
             self.stalls = 0 if moved else self.stalls + 1
-            if self.stalls >= _STALLS and not self._reshape():
+            astray = self.is_exact and self.now.size > self.best.size + 10
+            if astray or (self.stalls >= _STALLS and not self._reshape()):
                 self._kick()

@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
 
 def price(problem: Problem) -> float:
     """The score that each constant must earn, beyond what leaving rows out already charges."""
-    return T("PRICE", 0.2) * math.log(max(problem.n_rows, 50)) * problem.settings.parsimony * problem.dispersion
+    return T("PRICE", 0.2) * math.log(max(problem.n_rows, 600)) * problem.settings.parsimony * problem.dispersion
 
 
 def input_sources(problem: Problem) -> dict[int, Source]:

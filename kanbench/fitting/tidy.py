@@ -11,8 +11,9 @@ from kanbench.fitting.linearisation import inverse_root
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.simplify import lone_linear, simplify
 from kanbench.fitting.solver import Fit, evaluate, normal_equations
-from kanbench.network.graph import Factor, Network, Node, Shape, Term
+from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
 from kanbench.network.program import with_constants
+from kanbench.network.surgery import select
 
 _FRACTIONS = sorted({n / d for d in (3, 6, 7, 9) for n in range(1, 12) if n % d})
 _RATIOS = [(n, d) for n in (1, 2, 3, 4, 8) for d in (1, 2, 3, 4, 8) if math.gcd(n, d) == 1]
@@ -101,14 +102,20 @@ def round_constants(problem: Problem, fit: Fit) -> Fit:
     The deviance may rise by what two constants gain by chance, or by a small part of what is unexplained.
     """
     explained, noise = max(problem.null_deviance - fit.deviance, 0), problem.noise(fit.deviance)
-    allowance = max(2 * noise, min(2e-3 * fit.deviance, 1e-4 * explained)) + 1e6 * problem.floor
+    allowance = max(min(2 * noise, 5e-3 * fit.deviance), min(2e-3 * fit.deviance, 1e-4 * explained)) + 1e6 * problem.floor
     network = _round_held(problem, fit.network, fit.deviance + 0.1 * allowance)
     program, free = network.program, free_constants(network)
     hessian = normal_equations(problem, program, program.theta, free)[0]
     count, diagonal = len(free.positions), hessian.diagonal()
+
+    def verified(theta: Floats) -> Fit | None:
+        rounded, deviance = with_constants(network, theta), evaluate(problem, program, theta)[0]
+        holds = deviance <= fit.deviance + 2 * allowance and problem.admits(rounded)
+        return Fit(_without_zeros(rounded), deviance) if holds else None
+
     # The loosest go first, since they can lose most digits; the output's bias goes last and keeps the mean.
     looseness = np.where(free.positions == len(network.nodes) - 1, np.inf, diagonal * program.theta[free.positions] ** 2)
-    for caution, ridge in ((1, 1e-6), (1, 1e-4), (10, 1e-2), (1e3, 1), (1e6, 1)):
+    for caution, ridge in ((1, 1e-6), (1, 1e-3), (10, 1)):
         root = inverse_root(hessian, ridge * diagonal + noise * free.stiffness + 1e-300)
         surgeon, left = Surgeon(program.theta, free.positions, free.columns, root), allowance / caution
         for done, position in enumerate(free.positions[np.argsort(looseness, kind="stable")].tolist()):
@@ -118,14 +125,13 @@ def round_constants(problem: Problem, fit: Fit) -> Fit:
                     break
             surgeon.hold({position: value})
             left -= cost
-        rounded = with_constants(network, surgeon.theta)
-        deviance = evaluate(problem, program, surgeon.theta)[0]
-        if deviance <= fit.deviance + 2 * allowance and problem.admits(rounded):
-            return Fit(_without_zeros(rounded), deviance)
-    return fit
+        if rounded := verified(surgeon.theta):
+            return rounded
+    # Where the linearisation misleads, all constants get the same number of digits.
+    plain = (np.array([significant(value, digits) for value in program.theta.tolist()]) for digits in range(3, 16))
+    return next(filter(None, map(verified, plain)), fit)
 
 
 def _without_zeros(network: Network) -> Network:
     nodes = [Node(node.bias, tuple(term for term in node.terms if term.weight)) for node in network.nodes]
     return select(Network(network.n_inputs, tuple(nodes), network.outputs), 0)
-from kanbench.network.surgery import select

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Function(NamedTuple):
     """One function of z = scale * (u - shift)."""
@@ -21,8 +23,14 @@ class Function(NamedTuple):
     fits_shift: bool = True
 
 
+def _power(maths: Any, z: Any, exponent: Any) -> Any:
+    if maths is np and exponent in (3, 4, 5, -2, -3, -4, -5):  # NumPy's general power is 30 times slower
+        return math.prod([z if exponent > 0 else 1 / z] * int(abs(exponent)))
+    return z if exponent == 1 else z**exponent
+
+
 FUNCTIONS: dict[str, Function] = {
-    "power": Function(lambda m, z, p: z if p == 1 else z**p, size=2, fits_scale=False, cost=2),
+    "power": Function(_power, size=2, fits_scale=False, cost=2),
     "exp": Function(lambda m, z, p: m.exp(z), fits_shift=False, cost=2.5),
     "log": Function(lambda m, z, p: m.log(z), domain=(0, math.inf), fits_scale=False, cost=2),
     "abs": Function(lambda m, z, p: m.abs(z), fits_scale=False, cost=5),

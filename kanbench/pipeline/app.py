@@ -22,6 +22,8 @@ from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
 from kanbench.tables.spec import DatasetSpec
 
+_PATH_KEYS = ("out", "dataset.path", "dataset.test_path", "dataset.folder", "dataset.join.path")
+
 
 def _store_defaults() -> None:
     """The files of datasets and of the KAN hold only what they change, yet any key can be overridden."""
@@ -47,12 +49,14 @@ def own_dataset(values: Any) -> str:
     return f"dataset={OWN_DATASET}"
 
 
-def _with_paths(word: str) -> str:
-    """`dataset=FILE.yaml` and `out=DIR` take any path as it is typed."""
+def _with_paths(word: str, sweeps: bool) -> str:
+    """`dataset=FILE.yaml` and the other paths are taken as they are typed."""
     key, _, value = word.partition("=")
+    if sweeps and "," in value:
+        return word
     if key == "dataset" and value.lower().endswith((".yaml", ".yml")):
         return own_dataset(_read_dataset_file(Path(value).expanduser()))
-    if key == "out" and value not in ("", "null") and value[0] not in "'\"" and "${" not in value:
+    if key in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"" and "${" not in value:
         return literal(key, value)
     return word
 
@@ -74,14 +78,14 @@ def _run_job(config: DictConfig, command: str) -> int:
 def launch(words: Sequence[str], typed: Sequence[str]) -> int:
     """Run Hydra on `words`. `typed` is the command line as the user gave it, for the record."""
     _store_defaults()
-    statuses = [0]
+    statuses, sweeps = [0], "--multirun" in words or "-m" in words
 
     @hydra.main(str(resource("conf")), "config", version_base="1.3")
     def job(config: DictConfig) -> None:
         statuses.append(guarded(lambda: _run_job(config, shlex.join(["kanbench", *typed]))))
 
     # Hydra reads sys.argv, and exits by itself after a mistyped override
-    original, sys.argv = sys.argv, ["kanbench", *map(_with_paths, words)]
+    original, sys.argv = sys.argv, ["kanbench", *(_with_paths(word, sweeps) for word in words)]
     try:
         job()
     except SystemExit as stop:

@@ -95,6 +95,11 @@ def _dispatch(words: Sequence[str]) -> int:
     if command in ("--help", "-h"):
         print(_help())
         return 0
+    if command == "--version":  # Hydra would answer with its own
+        from importlib.metadata import version
+
+        print(f"kanbench {version('kanbench')}")
+        return 0
     if command not in COMMANDS:
         from kanbench.pipeline.app import launch
 

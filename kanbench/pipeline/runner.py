@@ -69,7 +69,7 @@ class _Run:
         self.began = self.reported = time.monotonic()
         earlier = read_json(root / "run.json") if (root / "run.json").exists() else {}
         self.earlier_seconds = earlier.get("wall_seconds", 0.0)
-        self.record = {
+        self.record: dict[str, Any] = {
             "name": plan.name,
             "kind": "compare" if self.settings.compares else self.settings.kind,
             "command": without_passwords(plan.command),
@@ -185,7 +185,12 @@ class _Run:
                 f"{self.record['fingerprint']}{self.record['started']}".encode()
             ).hexdigest()[:16]
             try:
-                self.tracker = Tracker(self.store, self.settings.tracking.experiment, key)
+                self.tracker = Tracker(
+                    self.store,
+                    self.settings.tracking.experiment,
+                    key,
+                    datetime.fromisoformat(self.record["started"]),
+                )
             except Exception as error:
                 self._stop_tracking(error)
 

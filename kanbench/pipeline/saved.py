@@ -11,6 +11,8 @@ from kanbench.files import atomic_path
 from kanbench.models.conformal import check_intervals_apply
 from kanbench.models.equation import EquationModel
 from kanbench.models.storage import load
+from kanbench.tables.cells import to_numbers
+from kanbench.tables.columns import find_column, matching_columns
 from kanbench.tables.options import ReadOptions
 from kanbench.tables.reading import read_table
 
@@ -44,7 +46,10 @@ def _read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
 
 
 def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -> pd.DataFrame:
-    parts = {"": model.predict(rows, warn=False)}
+    parts = {"": model.predict(rows, warn=False).reshape(len(rows), -1)}
+    if model.exposure is not None and matching_columns(model.exposure, rows.columns):
+        exposure = to_numbers(rows[find_column(model.exposure, rows.columns)])
+        parts["_total"] = parts[""] * exposure[:, None]
     if coverage is not None:
         check_intervals_apply(model.loss)
         if model.calibration is None:
@@ -75,7 +80,10 @@ def predict(options: Namespace) -> None:
     for note in rows.attrs.get("notes", ()):
         print(note, file=sys.stderr)
     if model.exposure is not None:
-        print(f"The predictions are rates, per unit of {model.exposure!r}.", file=sys.stderr)
+        print(
+            f"The predictions are rates, per unit of {model.exposure!r}; _total is rate x exposure.",
+            file=sys.stderr,
+        )
     for flag, count in flags.sum().items():
         if count:
             print(

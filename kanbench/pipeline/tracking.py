@@ -6,6 +6,7 @@ import re
 import tempfile
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.pipeline.records import read_json, write_json
+from kanbench.pipeline.records import read_json
 from kanbench.pipeline.store import Store, quiet_environment
 from kanbench.pipeline.units import Unit
 from kanbench.report.results import read_table
 from kanbench.study.metrics import METRICS
 
-_PARENT, _NOTE, _UNIT = "mlflow.parentRunId", "mlflow.note.content", "kanbench.unit"
+_PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
+_KEY, _UNITS = "kanbench.key", "kanbench.units_logged"
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI's default is for LLM traces
 _LONGEST_NOTE, _LONGEST_PARAM, _LONGEST_NAME = 4900, 500, 120
 _ARTIFACTS = ("*.png", "equations.*", "model.json", "*.csv")
 
@@ -50,48 +53,51 @@ def _metrics(table: pd.DataFrame) -> dict[str, float]:
 class Tracker:
     """A run for each dataset and model. Its folds and trials are nested under it."""
 
-    def __init__(self, store: Store, experiment: str, run_key: str) -> None:
+    def __init__(self, store: Store, experiment: str, run_key: str, started: datetime) -> None:
         os.environ.update(quiet_environment())
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self.store, self.run_key = store, run_key
+        self.run_key, self.started = run_key, int(1000 * started.timestamp())
         with store.exclusive():
             self.client = MlflowClient(store.uri)
             found = self.client.get_experiment_by_name(experiment)
-            if found is not None and found.lifecycle_stage == "deleted":
-                self.client.restore_experiment(found.experiment_id)
-            self.experiment = (
-                found.experiment_id if found else self.client.create_experiment(experiment, store.artifacts)
-            )
+            if found is None:
+                self.experiment = self.client.create_experiment(experiment, store.artifacts, _TRAINING_VIEW)
+            else:
+                self.experiment = found.experiment_id
+                if found.lifecycle_stage == "deleted":
+                    self.client.restore_experiment(self.experiment)
 
     def mirror(self, units: Sequence[Unit]) -> None:
         """Log the finished units of one dataset and model, unless that has been done."""
         first = units[0]
-        marker = first.root / first.case.name / first.model.name / "mlflow.json"
-        state = {"store": self.store.shown, "experiment": self.experiment, "units": len(units)}
-        if marker.exists() and state.items() <= read_json(marker).items():
-            return
         name = f"{first.case.name}/{first.model.name}"
-        tags = {"dataset": first.case.name, "model": first.model.name, _UNIT: f"{self.run_key}/{name}"}
-        for stale in self.client.search_runs(
-            [self.experiment], f"tags.`{_UNIT}` = '{tags[_UNIT]}'", max_results=50000
-        ):
-            self.client.delete_run(stale.info.run_id)  # left by an interrupted attempt
-        run = self._start(name, tags | {"folder": str(marker.parent.resolve())})
+        tags = {"dataset": first.case.name, "model": first.model.name, _KEY: f"{self.run_key}/{name}"}
+        query = f"tags.`{_KEY}` = '{tags[_KEY]}'"
+        earlier = self.client.search_runs([self.experiment], query, max_results=50000)
+        if any(run.data.tags.get(_UNITS) == str(len(units)) for run in earlier):
+            return
+        for stale in earlier:  # left by an interrupted attempt
+            self.client.delete_run(stale.info.run_id)
+        place = {"folder": str((first.root / name).resolve())}
+        run = self.client.create_run(self.experiment, run_name=name, tags=tags | place).info.run_id
         for unit in units:
             if unit.scheme == "holdout":
                 self._log_unit(run, unit, tags)
             else:
-                child = self._start(unit.folder.name, tags | {_PARENT: run})
+                child = self._start_child(run, unit.folder.name, tags)
                 self._log_unit(child, unit, tags)
                 self.client.set_terminated(child)
         self._log(run, {}, _fold_means(units))
         self.client.set_terminated(run)
-        write_json(marker, state | {"run_id": run})
+        self.client.set_tag(run, _UNITS, len(units))
 
-    def _start(self, name: str, tags: dict[str, str]) -> str:
-        return self.client.create_run(self.experiment, run_name=name, tags=tags).info.run_id
+    def _start_child(self, parent: str, name: str, tags: dict[str, str]) -> str:
+        """Dated at the start of the whole run, so that trials do not fill the first page of MLflow's list."""
+        return self.client.create_run(
+            self.experiment, self.started, tags | {_PARENT: parent}, name
+        ).info.run_id
 
     def _log(self, run: str, params: dict[str, Any], metrics: dict[str, float]) -> None:
         from mlflow.entities import Metric, Param
@@ -114,10 +120,11 @@ class Tracker:
             self.client.log_artifact(run, str(path))
         for number, trial in sorted(unit.search.trials.items()):
             failure = {"error": trial.error[:_LONGEST_NOTE]} if trial.error else {}
-            child = self._start(f"trial {number}", tags | {_PARENT: run} | failure)
+            child = self._start_child(run, f"trial {number}", tags | failure)
             scores = {} if trial.score is None else {"objective": trial.score} | trial.stage_scores
             self._log(child, trial.params, scores | {"cpu_seconds": trial.cpu_seconds})
-            self.client.set_terminated(child, "FAILED" if trial.error else "FINISHED")
+            ended = self.started + int(1000 * trial.wall_seconds)
+            self.client.set_terminated(child, "FAILED" if trial.error else "FINISHED", ended)
 
     def _log_equation(self, run: str, unit: Unit) -> None:
         from mlflow import pyfunc

@@ -99,15 +99,16 @@ def _model_verdict(test: Record, comparisons: int) -> str:
 
 
 def _paired_tests(table: pd.DataFrame, references: list[str], metric: str) -> list[Record]:
-    pairs = [(a, b) for a in references if a in table for b in table if b not in references]
+    others = [label for label in table if label not in references]
+    pairs = [(a, b) for a in references if a in table for b in others]
     tests = []
     for a, b in pairs:
         both = table[[a, b]].to_numpy()
         x, y = both[np.isfinite(both).all(axis=1)].T
         if len(x):
             test = {"metric": metric, "a": a, "b": b, "folds": len(x), "wins_a": int((x < y).sum())}
-            test |= {"mean_a": float(x.mean()), "mean_b": float(y.mean())} | _wilcoxon(x, y, len(pairs))
-            tests.append(test | {"verdict": _model_verdict(test, len(pairs))})
+            test |= {"mean_a": float(x.mean()), "mean_b": float(y.mean())} | _wilcoxon(x, y, len(others))
+            tests.append(test | {"verdict": _model_verdict(test, len(others))})
     return tests
 
 

@@ -99,6 +99,8 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
     model = load("run/policies/kan/model.json")
     assert (model.loss, model.exposure, model.certificate.monotone) == ("poisson", "years", (1, 0))
     assert np.abs(model.predict(frame)[:, 0] / rate - 1).mean() < 0.06
+    predicted = read(kanbench("predict", "run/policies/kan/model.json", "policies.csv").out)
+    np.testing.assert_allclose(predicted["claims_total"], predicted["claims"] * frame["years"])
     summary = pd.read_csv("run/policies/governance_summary.csv", index_col="model")
     scores = pd.read_csv("run/metrics.csv", index_col="model").query("split == 'test' and stage != 'spline'")
     assert list(summary.index) == ["kan", "linear", "boosting"]
@@ -127,3 +129,25 @@ def test_bad_input_names_its_cause_and_writes_nothing(kanbench, table, words, ca
     table.assign(y=table["y"].mask(table.index == 3, 0)).to_csv("zeros.csv", index=False)
     assert cause in kanbench(*words.split(), status=2).err
     assert not Path("outputs").exists()
+
+
+def test_fit_tests_on_the_latest_rows_when_given_a_time(kanbench, table, lean):
+    table.assign(year=np.arange(180)[::-1] // 6 + 1990).to_csv("table.csv", index=False)
+    kanbench(
+        "fit",
+        "table.csv",
+        "--target",
+        "y",
+        "--time",
+        "year",
+        "--out",
+        "run",
+        "model=linear",
+        "baselines=[]",
+        *lean,
+    )
+    tested = (
+        pd.read_csv("run/table/linear/predictions.csv")["row"] - 2
+    )  # the file's rows count from its header
+    assert list(tested) == list(range(len(tested)))  # the latest years come first
+    assert len(tested) in (54, 60)  # whole years, within one of 30%

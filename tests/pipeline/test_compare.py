@@ -1,5 +1,4 @@
 import json
-import shutil
 import threading
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kanbench import load
 from kanbench.study.protocol import Protocol
 
 ROLES = ["compare", "trips.csv", "--target", "y", "--time", "day", "--group", "site"]
@@ -80,7 +80,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
             wait_for(lambda: len(list(gate.iterdir())) == 7)  # each worker is now held in a fit
             workers[0].kill()
         finally:
-            shutil.rmtree(gate)
+            gate.rename("open")
 
     killer = threading.Thread(target=kill_one_in_the_middle_of_a_fit)
     killer.start()
@@ -89,3 +89,14 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     assert workers[0].wait() < 0 and workers[1].poll() is None
     for name in ("metrics.csv", "summary.csv", "statistics.json"):
         assert Path("cluster", name).read_text() == Path("local", name).read_text()
+
+
+def test_costs_are_compared_by_deviance_with_weights_and_a_constraint(kanbench, trips, lean):
+    roles = ["--loss", "tweedie", "--weight", "b", "--increasing", "a", "--out", "run"]
+    kanbench(
+        *ROLES, *roles, "compare.schemes=[group]", "compare.folds=2", "+baseline.boosting.max_iter=10", *lean
+    )
+    tests = json.loads(Path("run/statistics.json").read_text())["models"]
+    assert {(test["b"], test["metric"]) for test in tests} == {("glm", "deviance"), ("boosting", "deviance")}
+    assert list(pd.read_csv("run/trips/governance_summary.csv")["model"]) == ["kan", "glm", "boosting"]
+    assert load("run/trips/kan/group-1/model.json").certificate.monotone[0] == 1

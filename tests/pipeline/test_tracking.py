@@ -29,9 +29,11 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
 
     for function in ("plots.write_plots", "page.write_report"):
         monkeypatch.setattr(f"kanbench.report.{function}", lambda folder: None)
-    assert "Warning" not in kanbench(*words).err
-    Path("outputs/run/table/kan/mlflow.json").unlink()  # as after a kill in the middle of logging
-    kanbench(*words)
+    with monkeypatch.context() as patch:
+        patch.setattr("kanbench.pipeline.tracking._fold_means", lambda units: 1 / 0)  # breaks off the logging
+        assert "Warning" in kanbench(*words).err
+    for _ in range(2):
+        assert "Warning" not in kanbench(*words).err
     shutil.move("outputs", tmp_path / "outputs")
     monkeypatch.chdir(tmp_path)
     kanbench("dataset=table.yaml", "model=linear", "workers=1", "shap.models=[]", "tracking.experiment=other")
@@ -48,7 +50,8 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
     artifacts = {artifact.path for artifact in client.list_artifacts(main.info.run_id)}
     assert {"equations.txt", "model", "shap.png", "parity.png"} <= artifacts
 
-    logged = mlflow.pyfunc.load_model(f"{main.info.artifact_uri}/model").predict(table)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.find(None).uri)
+    logged = mlflow.pyfunc.load_model(f"runs:/{main.info.run_id}/model").predict(table)
     assert list(logged.columns) == ["T (°C)", "z"]
     np.testing.assert_array_equal(logged, load("outputs/run/table/kan/model.json").predict(table))
 

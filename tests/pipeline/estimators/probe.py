@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import count
 from pathlib import Path
 
 from kanbench.models.baselines import LinearRegressor
@@ -24,9 +25,14 @@ class Probe(LinearRegressor):
         return super().fit(X, y + self.offset, sample_weight, validation_mask)
 
     def _pass_gate(self, gate):
-        """While the folder exists, each fit signs it with its process, and all but the first five wait."""
-        if gate.exists():
-            (gate / f"{time.time_ns()}-{os.getpid()}").touch()
-            if len(list(gate.iterdir())) > 5:
-                while gate.exists():
-                    time.sleep(0.05)
+        """While the folder exists, each fit takes a ticket in it, and all but the first five wait."""
+        for ticket in count():
+            try:
+                (gate / str(ticket)).mkdir()
+                break
+            except FileExistsError:
+                continue
+            except FileNotFoundError:
+                return
+        while ticket >= 5 and gate.exists():
+            time.sleep(0.05)

@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from kanbench.network.graph import Floats, Shape, Term
 from kanbench.nn import kernels
@@ -51,13 +50,17 @@ class BSplines:
         cell = (u >= knots[:, 1:-1, None]).sum(1, keepdim=True)
         steps = torch.arange(2 * k + 1, device=x.device)[:, None]
         near = knots[:, :, None].expand(-1, -1, x.shape[1]).gather(1, (cell + steps + 1 - k).clamp(0, last))
-        values = (~outside).to(u.dtype)[:, None]
+        t, offsets = near.unbind(1), (u - near).unbind(1)
+        # A list, because torch 2.11 cannot compile the gradient of the padded form for the CPU.
+        pieces = [(~outside).to(u.dtype)]
         for d in range(1, k + 1):
-            left, right = near[:, k - d : k], near[:, k : k + d]
-            rising = values * ((u - left) / (right - left))
-            values = pad(values - rising, (0, 0, 0, 1)) + pad(rising, (0, 0, 1, 0))
-        overhanging = values.new_zeros(len(x), last + k, x.shape[1])
-        return overhanging.scatter(1, cell + steps[: k + 1], values)[:, k:last]
+            rising = [
+                piece * (offsets[k - d + p] / (t[k + p] - t[k - d + p])) for p, piece in enumerate(pieces)
+            ]
+            falling = [piece - part for piece, part in zip(pieces, rising, strict=True)]
+            pieces = [falling[0], *(falling[p] + rising[p - 1] for p in range(1, d)), rising[-1]]
+        overhanging = u.new_zeros(len(x), last + k, x.shape[1])
+        return overhanging.scatter(1, cell + steps[: k + 1], torch.stack(pieces, dim=1))[:, k:last]
 
     def window(self, x: Array, knots: Array) -> tuple[Array, Array, Array]:
         return kernels.bspline_window(x, knots, self.k)

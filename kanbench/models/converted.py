@@ -4,29 +4,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
-
-from sklearn.utils.validation import check_is_fitted
+from typing import Any, Self
 
 from kanbench.models.equation import EquationModel
-from kanbench.models.inputs import TrainingData
+from kanbench.models.fitted import EquationRegressor
+from kanbench.models.inputs import TrainingData, seed_from
 from kanbench.models.kan import KANRegressor
 from kanbench.models.peer import PeerRegressor
-from kanbench.network.graph import Floats, Network
-
-if TYPE_CHECKING:
-    import sympy
+from kanbench.network.graph import Network
 
 Conversion = Callable[[Network], EquationModel]
 
 
-class ConvertedRegressor(PeerRegressor):
+class ConvertedRegressor(EquationRegressor, PeerRegressor):
     """`predict` evaluates the equation, and `predict_spline` the network exactly as it was trained.
 
     `timings_` holds the CPU seconds of "train" and "symbolize".
     """
 
-    model_: EquationModel
     timings_: dict[str, float]
 
     def _converter(self) -> KANRegressor:
@@ -38,8 +33,11 @@ class ConvertedRegressor(PeerRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation_mask: Any = None) -> Self:
         self.check()
-        self.__dict__.pop("model_", None)
-        data, seed = self._prepare_training(X, y, sample_weight, validation_mask), self._seed()
+        self._forget_model()
+        data, seed = (
+            self._prepare_training(X, y, sample_weight, validation_mask),
+            seed_from(self.random_state),
+        )
 
         def convert(spline: Network) -> EquationModel:
             converter = self._converter().set_params(random_state=seed)
@@ -68,23 +66,3 @@ class ConvertedRegressor(PeerRegressor):
             loss=converter.loss,
             tweedie_power=converter.tweedie_power,
         )
-
-    def predict(self, X: Any) -> Floats:
-        return self._model.predict(self._checked_table(X))
-
-    def predict_prepared(self, X: Floats) -> Floats:
-        return self._model.predict_prepared(X)
-
-    def predict_spline(self, X: Any) -> Floats:
-        return self._model.predict_spline(self._checked_table(X))
-
-    @property
-    def equations_(self) -> dict[str, "sympy.Expr"]:
-        if self._model.ladder is None:
-            raise AttributeError("This model has no equation: it was fitted with symbolic=False.")
-        return self.model_.equations_
-
-    @property
-    def _model(self) -> EquationModel:
-        check_is_fitted(self, "model_")
-        return self.model_

@@ -5,11 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, Self
 
-import numpy as np
-from sklearn.utils import check_random_state
-
 from kanbench.errors import InputError
-from kanbench.models.inputs import TableRegressor, TrainingData
+from kanbench.models.inputs import TableRegressor, TrainingData, seed_from
 from kanbench.network.graph import Floats
 
 
@@ -31,17 +28,14 @@ class PeerRegressor(TableRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, validation_mask: Any = None) -> Self:
         self.check()
-        self._fit_prepared(self._prepare_training(X, y, sample_weight, validation_mask), self._seed())
+        self._fit_prepared(
+            self._prepare_training(X, y, sample_weight, validation_mask), seed_from(self.random_state)
+        )
         return self
 
     def predict(self, X: Any) -> Floats:
         rows = self._prepare_rows(X).X
         return self._shaped(self.predict_prepared(rows))
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state) % 2**32
-        return int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
 
     def _check_counts(self, *names: str, least: int = 1, most: float = math.inf) -> None:
         for name in names:

@@ -43,9 +43,12 @@ class PerOutputRegressor(PeerRegressor):
         self.output_scaling_ = target_scaling(data.Y, data.weights, self._loss())
         features = self._features(data.X)
         weights = None if data.weights is None else data.weights / data.weights.mean()
-        # A constant output needs no model, and several of the libraries refuse one.
+        # Several of the libraries refuse a constant output, or inputs that are all constant.
+        varies = np.ptp(data.X, axis=0).any()
         self.estimators_ = [
-            self._make(data, seed).fit(features, y, sample_weight=weights) if np.ptp(y) else float(y[0])
+            self._make(data, seed).fit(features, y, sample_weight=weights)
+            if varies and np.ptp(y)
+            else float(np.average(y, weights=weights))
             for y in self.output_scaling_.transform(data.Y).T
         ]
 

@@ -87,6 +87,8 @@ class PykanRegressor(ConvertedRegressor):
     def _fit_model(self, data: TrainingData, seed: int, convert: Conversion) -> EquationModel:
         from kanbench.models import pykan_recipe
 
+        if not np.ptp(data.X, axis=0).any():
+            raise InputError("pykan needs an input that varies, but all are constant.")
         inputs, outputs = Scaling.min_max(data.X, data.levels), Scaling.min_max(data.Y)
         X, Y = inputs.transform(data.X), outputs.transform(data.Y)
         self._check_size(len(X), X.shape[1], Y.shape[1])

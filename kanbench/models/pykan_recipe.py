@@ -7,11 +7,14 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 import kan
 import numpy as np
 import torch
+from torch.linalg import lstsq
 
 from kanbench.errors import InputError
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
@@ -39,6 +42,7 @@ def sandbox(seed: int, device: torch.device) -> Iterator[str]:
     with (
         tempfile.TemporaryDirectory() as folder,
         isolated(seed, device, torch.float64),
+        patch.object(torch.linalg, "lstsq", _repeatable_lstsq),
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
         warnings.catch_warnings(action="ignore"),
@@ -48,6 +52,16 @@ def sandbox(seed: int, device: torch.device) -> Iterator[str]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _repeatable_lstsq(design: torch.Tensor, targets: torch.Tensor) -> SimpleNamespace:
+    """The least squares of pykan's grid updates, by the SVD.
+
+    torch's default rounds differently from call to call, which L-BFGS amplifies until one seed gives several
+    fits. On a GPU it also assumes full rank, which an input with few distinct values does not give.
+    """
+    solution = lstsq(design.cpu(), targets.cpu(), driver="gelsd").solution
+    return SimpleNamespace(solution=solution.to(design.device))
 
 
 def train(

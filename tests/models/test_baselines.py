@@ -74,6 +74,12 @@ def test_weights_count(model):
     assert clone(model).fit(X, y, 1 + 8 * y).predict(X).mean() == pytest.approx(0.9, abs=0.05)
 
 
+@pytest.mark.parametrize("model", WITH_LOSSES, ids=name)
+def test_constant_inputs_give_the_mean(model):
+    X = np.ones((10, 2))
+    np.testing.assert_allclose(clone(model).fit(X, np.arange(10.0)).predict(X), 4.5)
+
+
 @pytest.mark.parametrize("model", [WITH_LOSSES[1], WITH_LOSSES[4]], ids=name)
 def test_a_constraint_holds_against_the_data(model):
     X, _, _ = table()

@@ -58,6 +58,22 @@ def test_each_of_pykans_functions_converts_exactly(name, a):
     np.testing.assert_allclose(pykan_recipe.symbolic_network(model).predict(x), expected, rtol=1e-12)
 
 
+def test_a_symbolic_model_of_several_layers_converts_exactly():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(100, 300, (50, 2))
+    inputs, outputs = Scaling.min_max(X), Scaling.min_max(rng.normal(size=(50, 2)))
+    with pykan_recipe.sandbox(0, CPU):
+        model = kan.KAN([2, 3, 2], auto_save=False)
+        for layer, shape in enumerate([(2, 3), (3, 2)]):
+            for i, j in np.ndindex(shape):
+                name = str(rng.choice(["sin", "x^3", "tanh", "gaussian", "0"]))
+                model.fix_symbolic(layer, i, j, name, fit_params_bool=False)
+            model.symbolic_fun[layer].affine.data.normal_()
+        expected = outputs.restore(model(torch.tensor(inputs.transform(X))).detach().numpy())
+    network = in_original_units(pykan_recipe.symbolic_network(model), inputs, outputs)
+    np.testing.assert_allclose(network.predict(X), expected, rtol=1e-9)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("reg_metric", REG_METRICS)
 def test_every_regularisation_metric_trains_and_leaves_no_trace(
@@ -84,6 +100,19 @@ def test_our_conversion_ends_in_an_equation_in_original_units(device):
     assert r2_score(y, model.predict_spline(X)) > 0.99
     assert r2_score(y, model.predict(X)) > 0.999
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_seed_gives_one_fit_even_with_a_two_valued_input(device):
+    X = np.random.default_rng(0).random((300, 3))
+    X[:, 2] = X[:, 2].round()
+    networks = set()
+    for _ in range(3):
+        with pykan_recipe.sandbox(1, torch.device(device)) as folder:
+            recipe = PykanRegressor(grid=4, k=5, steps=1, device=device)
+            model = pykan_recipe.train(recipe, X, X.prod(1, keepdims=True), None, 1, folder)
+            networks.add(pykan_recipe.spline_network(model))
+    assert len(networks) == 1
 
 
 @pytest.mark.filterwarnings("ignore:pykan's formula")

@@ -59,9 +59,14 @@ class Linearisation:
         return min(1.0, 1e3 * (self.deviance + self.problem.floor) / (self.problem.null_deviance + self.problem.floor))
 
     @cached_property
+    def leverage(self) -> Floats:
+        """How far each row's prediction follows its own target, from 0 to 1."""
+        return np.einsum("ij,ij->i", self.basis, self.basis)
+
+    @cached_property
     def optimism(self) -> float:
         """What the deviance would rise by if each row were predicted by a fit without it."""
-        leverage = np.minimum(np.einsum("ij,ij->i", self.basis, self.basis), _MAX_LEVERAGE)
+        leverage = np.minimum(self.leverage, _MAX_LEVERAGE)
         return float(self.residual**2 @ ((1 - leverage) ** -2 - 1))
 
     @cached_property

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kanbench.fitting.budget import Meter
 from kanbench.fitting.losses import Loss
@@ -88,6 +89,12 @@ class Problem:
     @cached_property
     def varying(self) -> list[int]:
         return np.flatnonzero(self.X.min(axis=0) < self.X.max(axis=0)).tolist()
+
+    @cached_property
+    def few_valued(self) -> NDArray[np.bool_]:
+        """The inputs that are categories or take two values: nothing lies between those."""
+        two = ((self.X.min(axis=0) == self.X) | (self.X.max(axis=0) == self.X)).all(axis=0)
+        return two | (np.array(self.levels) > 0)
 
     @cached_property
     def input_cost(self) -> float:

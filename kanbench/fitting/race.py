@@ -10,7 +10,7 @@ from kanbench.fitting.symbolize import symbolize
 from kanbench.fitting.dev import T
 import os
 
-_HEAT = T("HEAT", 0.35)  # the share of the remaining work that each round of the race takes
+_HEAT = T("HEAT", 0.25)  # the share of the remaining work that each round of the race takes
 _MANY_ROWS = 4000
 _LAWLIKE = 3e-4  # with less than this unexplained, the table may well follow a short law
 

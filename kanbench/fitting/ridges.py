@@ -99,5 +99,5 @@ def propose_ridges(survey: Survey) -> list[Proposal]:
         terms = tuple(Term(float(slope), (feature,)) for slope, feature in zip(slopes, features, strict=True))
         inner = Node(float(directions[k, -1] - slopes @ means), terms)
         edit = partial(_add, inner, function, float(weight[k]), float(-weight[k] * value[k].mean()))
-        proposals.append(Proposal(float(survey.promise(T("RBOOST", 1.3) * gain[k], cost)), ("ridge", rng.random()), edit))
+        proposals.append(Proposal(float(survey.promise(T("RBOOST", 1.7) * gain[k], cost)), ("ridge", rng.random()), edit))
     return proposals

@@ -13,11 +13,13 @@ from kanbench.fitting.simplify import lone_linear
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.survey import price
 from kanbench.network import kernels
+from kanbench.fitting.dev import T
+from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Floats, Network, Shape
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.size import output_sizes
 
-_PROBES = 256
+_PROBES = 384
 
 
 
@@ -37,6 +39,7 @@ def _probes(problem: Problem, rng: np.random.Generator) -> Floats:
     distances = ((others / spread) ** 2).sum(axis=1) - 2 * (anchors / spread) @ (others / spread).T
     neighbours = others[np.argsort(distances, axis=1)[:, min(2, len(others) - 1)]]
     near = np.clip(anchors + rng.uniform(-0.3, 0.7, anchors.shape) * (neighbours - anchors), low, high)
+    near = np.where(problem.few_valued, np.where(rng.random(near.shape) < 0.3, neighbours, anchors), near)
     far = low + (high - low) * np.clip(rng.uniform(-0.15, 1.15, near.shape), 0, 1)
     points = np.concatenate([near, far])
     return np.ascontiguousarray(np.where(np.array(problem.levels) > 0, points.round(), points).T)
@@ -69,18 +72,32 @@ class Judge:
     def misfit(self, deviance: float) -> float:
         return self.problem.n_rows * math.log(max(deviance, 0) + 1e3 * self.problem.floor)
 
-    def spikes(self, network: Network) -> float:
-        """A price for leaving the targets' range. A true law that does so earns it many times over."""
-        program, (low, high) = network.program, self._sane
-        predicted = kernels.forward(*program.structure, program.theta, self._probes)[0][-1]
-        self.problem.meter.charge(60 + 3 * len(program.factors))
-        beyond = np.maximum(low - predicted, predicted - high) / (high - low + 1e-300)
-        near, far = max(beyond[:_PROBES].max() - 0.2, 0), max(beyond[_PROBES:].max() - 1, 0)
-        return min(self.problem.n_rows, 5000) * self.problem.dispersion * (0.2 * math.log1p(near) + 0.02 * math.log1p(far))
+    def risk(self, at: Linearisation) -> float:
+        """A price for what may go wrong on new rows, as a share of the error that the equation must win back.
+        A true law that looks risky earns it many times over."""
+        problem, program, (low, high) = self.problem, at.network.program, self._sane
+        trace = kernels.forward(*program.structure, program.theta, self._probes)
+        seed = np.full(2 * _PROBES, math.sqrt(at.by_node[-1] @ at.by_node[-1] / problem.n_rows))
+        jacobian = kernels.backward(*program.structure, program.theta, self._probes, trace, seed, at.free.columns)[0]
+        problem.meter.charge(150 + 8 * len(program.factors))
+        bounds = value_bounds(at.network, problem.box)
+        if bounds is None:
+            return math.inf
+
+        def beyond(values: Floats, margin: float) -> float:
+            return math.log1p(max(max(low - values.min(), values.max() - high) / (high - low + 1e-300) - margin, 0))
+
+        spikes = 0.2 * beyond(trace[0][-1, :_PROBES], 0.2) + T("FAR", 0.04) * beyond(trace[0][-1, _PROBES:], 0.5)
+        spikes += T("BND", 0.015) * beyond(bounds[-1], 3)
+        # The variance of a prediction between the rows, beyond that on them, in units of the noise
+        variance = ((at.root @ jacobian[:, :_PROBES]) ** 2).sum() / _PROBES - 2 * at.leverage.mean()
+        memorised = np.maximum(at.leverage - 0.6, 0).sum() / 0.4  # rows that have a constant to themselves
+        share = spikes + T("VAR", 0.15) * math.log1p(max(variance, 0)) + T("MEM", 0.02) * memorised
+        return min(problem.n_rows, 5000) * problem.dispersion * share
 
     def assess(self, fit: Fit) -> tuple[Scored, Linearisation]:
         at = Linearisation(self.problem, fit)
         size, _, length = self.length(fit.network)
         held_out = 0.0 if self.problem.is_exact(fit.deviance) else fit.deviance + at.optimism
-        score = self.misfit(held_out) + length + self.spikes(fit.network)
+        score = self.misfit(held_out) + length + self.risk(at)
         return Scored(fit.network, fit.deviance, score if math.isfinite(score) else math.inf, size), at

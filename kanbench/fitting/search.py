@@ -22,7 +22,7 @@ from kanbench.network.size import output_sizes
 from kanbench.fitting.dev import T
 from kanbench.fitting.ridges import propose_ridges
 
-_PAIRS = T("PAIRS", 36)  # of site and source, priced in a round
+_PAIRS = T("PAIRS", 27)  # of site and source, priced in a round
 _BATCH = T("BATCH", 3)
 _SWAPS = T("SWAPS", 2)
 _WIDTH = T("WIDTH", 2)
@@ -128,7 +128,7 @@ class Search:
         additions = find_additions(survey, _PAIRS)
         proposals = propose_additions(survey, additions, _BATCH if room > 30 else 1) if room > 1 else []
         proposals += propose_swaps(survey, additions, _SWAPS)
-        if room > 12 and self.shop.rng.random() < T("RIDGE", 0.7):
+        if room > 12 and self.shop.rng.random() < T("RIDGE", 0.8):
             proposals += propose_ridges(survey)
         tried: list[tuple[float, Fit, Hashable]] = []
         for proposal in self._ranked(proposals)[: 4 * _TRIES]:

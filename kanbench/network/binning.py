@@ -157,7 +157,7 @@ def refine_curves(
     for d in range(len(codes)):
         change, tangents, left = _linearise(codes[d], states[d], knots, gram, pull, old)
         damping = 1e-7
-        for _ in range(6):
+        for _ in range(4):
             trial = tangents @ left
             _damped_step(tangents @ gram @ tangents.T, trial, movable[d], damping)
             for i in range(5):

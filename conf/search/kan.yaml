@@ -1,5 +1,5 @@
-parsimony: {log_uniform: [0.1, 3.0]}
-max_factors: {choice: [2, 4, 8]}
+parsimony: {log_uniform: [0.5, 2.0]}
+max_factors: {choice: [4, 10]}
 hidden_layers: {choice: [[1], [2], [3], [4], [2, 2]]}
 grid: {integer: [3, 10]}
 k: {choice: [2, 3]}

@@ -1,109 +1,19 @@
-"""Edits that add a term: to a node, inside a function's argument, or as a factor of a product.
+"""Edits that add a term at a site, priced with all the present constants readjusting."""
 
-A site is a place where a new curve d(u) would change the output by site * d(u). Every site is screened
-against every source by binning alone; the best pairs are then priced with all constants readjusting.
-"""
-
-from collections.abc import Callable, Hashable
-from functools import partial, reduce
+from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kanbench.fitting.dictionary import JOIN_COST, Source
-from kanbench.fitting.linearisation import Place
-from kanbench.fitting.simplify import lone_linear
-from kanbench.fitting.survey import Edit, Proposal, Survey, factor_cost, signature
+from kanbench.fitting.sites import Site, promising_pairs
+from kanbench.fitting.survey import GENTLE, Edit, Proposal, Survey, signature
 from kanbench.network import binning
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Table, Term
 from kanbench.network.surgery import with_node, with_term
 
 _TERM_COST = 1.5  # its weight, and the nodes for the weight and the product
-_MAX_SITES = 96
-
-
-class Site(NamedTuple):
-    vector: Floats
-    node: int  # a new term may read the nodes before this one
-    # Gives the network in which the site is a node of its own, and that node's index
-    opened: Callable[[Network], tuple[Network, int]]
-    key: Hashable
-    cost: float = 0.0
-    parents: tuple[Factor, ...] = ()  # factors that the new term starts with
-    place: Place | None = None  # the term that the site multiplies
-
-
-def _existing(index: int, network: Network) -> tuple[Network, int]:
-    return network, index
-
-
-def open_argument(place: Place, position: int, centre: float, network: Network) -> tuple[Network, int]:
-    """f(a*(u - s)) becomes f(a*h), with a new node h = u - s."""
-    weight, factors = network.nodes[place.node].terms[place.position]
-    factor, index = factors[position], len(network.nodes)
-    assert isinstance(factor, Shape)
-    inner = Node(centre - factor.shift, (Term(1.0, (Shape(factor.source, shift=centre),)),))
-    outer = factor._replace(source=network.n_inputs + index, shift=0.0)
-    term = Term(weight, (*factors[:position], outer, *factors[position + 1 :]))
-    return with_term(with_node(network, index, inner), place.node, place.position, term), index
-
-
-def _open_multiplier(place: Place, network: Network) -> tuple[Network, int]:
-    """The term gains the factor h, with a new node h = 1."""
-    (weight, factors), index = network.nodes[place.node].terms[place.position], len(network.nodes)
-    term = Term(weight, (*factors, Shape(network.n_inputs + index)))
-    return with_term(with_node(network, index, Node(1.0)), place.node, place.position, term), index
-
-
-def _sites(survey: Survey) -> list[Site]:
-    at, network, most = survey.at, survey.network, survey.problem.settings.max_factors
-    n_inputs, last = network.n_inputs, len(network.nodes) - 1
-    sites = [
-        Site(at.by_node[k], k, partial(_existing, k), ("node", min(last - k, 1), len(node.terms)))
-        for k, node in enumerate(network.nodes)
-    ]
-    optional = []
-    for place in at.places:
-        factors, key = place.term.factors, signature(place.term.factors, n_inputs)
-        if len(factors) < most:
-            opened = partial(_open_multiplier, place)
-            optional.append(Site(at.contribution(place), place.node, opened, ("times", key), 0.5 + 1.5 * JOIN_COST, place=place))
-        for position, factor in enumerate(factors):
-            f = place.first_factor + position
-            if isinstance(factor, Shape) and factor.source in survey.inputs and not lone_linear(place.term):
-                opened = partial(open_argument, place, position, survey.inputs[factor.source].centre)
-                vector = at.by_factor[f] * at.slopes[f] * factor.scale
-                optional.append(Site(vector, place.node, opened, ("inside", key, position), 0.25 + JOIN_COST))
-            if len(factors) > 1 and factor.source < n_inputs:
-                vector, opened = at.by_node[place.node] * at.values[f], partial(_existing, place.node)
-                optional.append(Site(vector, place.node, opened, ("beside", key, position), factor_cost(factor) + JOIN_COST, (factor,)))
-    if most > 1 and survey.problem.settings.allows("power"):
-        for j, source in survey.inputs.items():
-            if not source.is_categorical:
-                k = last if survey.rng.random() < 0.7 else int(survey.rng.integers(last + 1))
-                factor = Shape(j, shift=float(source.knots[len(source.knots) // 2]))
-                vector = at.by_node[k] * factor(at.value(j))
-                optional.append(Site(vector, k, partial(_existing, k), ("with", j), factor_cost(factor) + JOIN_COST, (factor,)))
-    return sites + [optional[i] for i in survey.rng.permutation(len(optional))[:_MAX_SITES]]
-
-
-def _screen(survey: Survey, sites: list[Site], count: int) -> list[tuple[Site, Source]]:
-    """The pairs of site and source that are worth pricing: most by their binned gain, some by chance."""
-    at, n_inputs = survey.at, survey.network.n_inputs
-    sources = list(survey.inputs.values())
-    if at.places:  # one node a round is offered as a source
-        index = n_inputs + int(survey.rng.integers(len(at.nodes)))
-        if index < survey.network.outputs[0] and survey.rng.random() < 0.4 and (source := survey.source(index)):
-            sources.append(source)
-    vectors = np.stack([site.vector for site in sites], axis=1)
-    gains = np.array([binning.binned_gain(vectors, at.leftover, s.bins, len(s.knots), 4) for s in sources])
-    survey.problem.meter.charge(15 * len(sites) + vectors.size * (0.003 + 0.0005 * len(sources)))
-    gains[:, : len(at.nodes)] *= 1.5  # a plain term is the cheapest edit
-    readable = np.array([[s.index < n_inputs + site.node for site in sites] for s in sources])
-    order = np.argsort(np.where(readable, -gains, np.inf), axis=None)[: readable.sum()]
-    sure = 2 * count // 3
-    chosen = np.concatenate([order[:sure], survey.rng.permutation(order[sure:])[: count - sure]])
-    return [(sites[i % len(sites)], sources[i // len(sites)]) for i in chosen.tolist()]
 
 
 def _add(site: Site, factor: Factor, weight: float, offset: float, network: Network) -> Network:
@@ -139,8 +49,8 @@ class Addition(NamedTuple):
 
 def _table(survey: Survey, site: Site, source: Source) -> list[Addition]:
     """A table with a value for each level that earns one, found by forward selection."""
-    gram, pull = survey.moments(site.vector, source, 1e-4)
-    rest, left, chosen, gain = gram.copy(), pull.copy(), [], 0.0
+    gram, pull = survey.moments(site.vector, site.reach, source)
+    rest, left, chosen, gain = gram.copy(), pull.copy(), list[int](), 0.0
     while len(chosen) < min(len(pull) - 1, 60):
         gains = np.where(rest.diagonal() > 1e-9 * gram.diagonal(), left**2 / (rest.diagonal() + 1e-300), 0)
         level = int(gains.argmax())
@@ -160,10 +70,18 @@ def _table(survey: Survey, site: Site, source: Source) -> list[Addition]:
 
 def _shapes(survey: Survey, site: Site, source: Source) -> list[Addition]:
     """The best shape for the pair, and the best of another function."""
-    gains = binning.shape_gains(source.shapes, *survey.moments(site.vector, source, 1e-4))
+    gains = binning.shape_gains(source.shapes, *survey.moments(site.vector, site.reach, source))
     node = survey.network.nodes[site.node]
     offset_cost = 1.5 + JOIN_COST if site.parents else 0.5 * (node.bias == 0)
-    costs = source.costs + (site.cost + _TERM_COST + survey.problem.input_cost * (source.index not in survey.network.used_inputs)) + np.array([[0.0], [offset_cost]])
+    costs = (
+        source.costs
+        + (
+            site.cost
+            + _TERM_COST
+            + survey.problem.input_cost * (source.index not in survey.network.used_inputs)
+        )
+        + np.array([[0.0], [offset_cost]])
+    )
     if source.index >= survey.network.n_inputs:
         costs += 2 + len(survey.network.nodes[source.index - survey.network.n_inputs].terms)
     elif direction := survey.problem.monotone[source.index]:
@@ -177,11 +95,19 @@ def _shapes(survey: Survey, site: Site, source: Source) -> list[Addition]:
         gain, weight, offset = gains[variant, entry].tolist()
         if gain <= 0 or promises[variant, entry] == -np.inf:
             break
-        shape, curve = source.shape(source.families[entry], source.constants[entry]), weight * source.shapes[entry] + offset
+        shape, curve = (
+            source.shape(source.families[entry], source.constants[entry]),
+            weight * source.shapes[entry] + offset,
+        )
         if shape.is_linear and not site.parents:
-            offset, shape = offset + weight * (source.centre - shape.shift), shape._replace(shift=source.centre)
+            offset, shape = (
+                offset + weight * (source.centre - shape.shift),
+                shape._replace(shift=source.centre),
+            )
         cost = float(costs[variant, entry])
-        found.append(Addition(float(survey.promise(gain, cost)), cost, site, source, shape, weight, offset, curve))
+        found.append(
+            Addition(float(survey.promise(gain, cost)), cost, site, source, shape, weight, offset, curve)
+        )
         promises[:, source.families == source.families[entry]] = -np.inf
     return found
 
@@ -191,10 +117,13 @@ def _together(survey: Survey, additions: list[Addition], most: int) -> list[Prop
     columns = np.array([a.site.vector * a.source.on_rows(a.curve) for a in additions])
     overlap = columns @ survey.at.basis
     gram, pull = (1 + 1e-4) * columns @ columns.T - overlap @ overlap.T, columns @ survey.at.leftover
+    gram += np.diag([survey.stiffness(a.site.reach) * (a.curve @ a.curve) for a in additions])
     rest, left, costs = gram.copy(), pull.copy(), np.array([a.cost for a in additions])
-    chosen, promises = [], []
+    chosen, promises = list[int](), list[float]()
     while len(chosen) < most:
-        promise = survey.promise(left**2 / (rest.diagonal() + 0.1 * bool(chosen) * gram.diagonal() + 1e-300), costs)
+        promise = survey.promise(
+            left**2 / (rest.diagonal() + 0.1 * bool(chosen) * gram.diagonal() + 1e-300), costs
+        )
         best = int(promise.argmax())
         if best in chosen or promise[best] <= 0.15 * sum(promises[:1]):
             break
@@ -205,9 +134,14 @@ def _together(survey: Survey, additions: list[Addition], most: int) -> list[Prop
     if len(chosen) < 2:
         return []
     shares = np.linalg.solve(gram[np.ix_(chosen, chosen)], pull[chosen]).tolist()
-    edits = [additions[i].edit(share) for i, share in zip(chosen, shares, strict=True)]
+
+    def apply(part: float, network: Network) -> Network:
+        for i, share in zip(chosen, shares, strict=True):
+            network = additions[i].edit(part * share)(network)
+        return network
+
     key = tuple(additions[i].key for i in chosen)
-    return [Proposal(sum(promises), key, lambda network: reduce(lambda n, edit: edit(n), edits, network))]
+    return [Proposal(sum(promises), key, partial(apply, 1.0), partial(apply, GENTLE))]
 
 
 def find_additions(survey: Survey, pairs: int) -> list[Addition]:
@@ -216,12 +150,15 @@ def find_additions(survey: Survey, pairs: int) -> list[Addition]:
         return []
     found = [
         addition
-        for site, source in _screen(survey, _sites(survey), pairs)
+        for site, source in promising_pairs(survey, pairs)
         for addition in (_table if source.is_categorical else _shapes)(survey, site, source)
     ]
     return sorted(found, key=lambda addition: -addition.promise)
 
 
 def propose_additions(survey: Survey, additions: list[Addition], batch: int) -> list[Proposal]:
-    singles = [Proposal(addition.promise, addition.key, addition.edit()) for addition in additions[:30]]
+    singles = [
+        Proposal(addition.promise, addition.key, addition.edit(), addition.edit(GENTLE))
+        for addition in additions[:30]
+    ]
     return singles + (_together(survey, additions[:24], batch) if batch > 1 and len(additions) > 1 else [])

@@ -1,13 +1,17 @@
-"""Multiplying out, factoring, and logarithms as powers. None changes the function, but each opens the way to other edits."""
+"""Rewrites that keep the function but open the way to other edits: expanding, factoring, logs as powers."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache, reduce
+from itertools import filterfalse, product
 
 import numpy as np
 
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
 from kanbench.network.surgery import with_node
+
+_MAX_TERMS = 20
 
 
 def _summands(network: Network, factor: Shape) -> list[Term]:
@@ -20,64 +24,89 @@ def _summands(network: Network, factor: Shape) -> list[Term]:
     return [Term(factor.scale * part.weight, part.factors) for part in parts if part.weight]
 
 
+def _times(a: Term, b: Term) -> Term:
+    return Term(a.weight * b.weight, a.factors + b.factors)
+
+
+def _sum(bias: float, terms: list[Term]) -> Node:
+    constant = sum(term.weight for term in terms if not term.factors)
+    return Node(bias + constant, tuple(term for term in terms if term.factors))
+
+
 def _multiplied_out(network: Network, term: Term) -> list[Term]:
-    products = [Term(term.weight, ())]
+    sums = []
     for factor in term.factors:
-        expands = isinstance(factor, Shape) and factor.function == "power" and factor.exponent in (1, 2)
-        for _ in range(int(factor.exponent) if isinstance(factor, Shape) and expands else 1):
-            parts = _summands(network, factor) if isinstance(factor, Shape) and expands else [Term(1.0, (factor,))]
-            products = [Term(a.weight * b.weight, a.factors + b.factors) for a in products for b in parts]
-    return products
+        if isinstance(factor, Shape) and factor.function == "power" and factor.exponent in (1, 2):
+            sums += [_summands(network, factor)] * int(factor.exponent)
+        else:
+            sums.append([Term(1.0, (factor,))])
+    if math.prod(map(len, sums)) > _MAX_TERMS:
+        return [term]
+    return [reduce(_times, parts, Term(term.weight, ())) for parts in product(*sums)]
 
 
 def expansions(network: Network) -> Iterator[Network]:
     """For each node, the network with that node's small products and squares multiplied out."""
     for index, node in enumerate(network.nodes):
-        terms = [part for term in node.terms for part in (_multiplied_out(network, term) if len(term.factors) < 7 else [term])]
-        if len(node.terms) < len(terms) <= 20:
-            bias = node.bias + sum(term.weight for term in terms if not term.factors)
-            yield with_node(network, index, Node(bias, tuple(term for term in terms if term.factors)))
+        terms = [part for term in node.terms for part in _multiplied_out(network, term)]
+        if len(node.terms) < len(terms) <= _MAX_TERMS:
+            yield with_node(network, index, _sum(node.bias, terms))
+
+
+def _is_log(term: Term) -> bool:
+    return len(term.factors) == 1 and isinstance(term.factors[0], Shape) and term.factors[0].function == "log"
+
+
+def _split_exponential(factor: Shape, argument: Node, rest: int, values: list[Floats]) -> Term:
+    """The powers, and the exponential of the node `rest`. Each is scaled so that it is near 1 on the rows."""
+    typical = float(values[factor.source].mean())
+    weight, powers = float(factor(np.array([typical]))[0]), []
+    for exponent, (log,) in filter(_is_log, argument.terms):
+        assert isinstance(log, Shape)
+        mean = float(log(values[log.source]).mean())
+        powers.append(
+            Shape(log.source, "power", log.scale * math.exp(-mean), log.shift, exponent * factor.scale)
+        )
+        typical -= exponent * mean
+    return Term(weight, (*powers, factor._replace(source=rest, shift=typical - argument.bias)))
 
 
 def as_powers(network: Network, X: Floats) -> Network:
-    """exp(c*log(u) + h) becomes u**c * exp(h). Rows of X give each power a scale that keeps it near 1."""
-    nodes, n_inputs, values = list(network.nodes), network.n_inputs, None
-    for index, node in enumerate(network.nodes):
-        terms = []
-        for weight, factors in node.terms:
-            rebuilt: list[Factor] = []
-            for factor in factors:
-                if isinstance(factor, Shape) and factor.function == "exp" and factor.source >= n_inputs:
-                    bias, inner = nodes[factor.source - n_inputs]
-                    logs = [t for t in inner if len(t.factors) == 1 and getattr(t.factors[0], "function", "") == "log"]
-                    if logs:
-                        values = values or network.values(X[:50])
-                        rest = Node(0.0, tuple(t for t in inner if t not in logs))
-                        typical = float(values[factor.source].mean())
-                        weight *= float(factor(np.array([typical]))[0])
-                        typical -= bias
-                        for c, (log,) in logs:
-                            assert isinstance(log, Shape)
-                            mean = float(log(values[log.source]).mean())
-                            rebuilt.append(Shape(log.source, "power", log.scale * math.exp(-mean), log.shift, c * factor.scale))
-                            typical -= c * mean
-                        factor = factor._replace(source=n_inputs + len(nodes), shift=typical)
-                        nodes.append(rest)
-                rebuilt.append(factor)
-            terms.append(Term(weight, tuple(rebuilt)))
-        nodes[index] = Node(node.bias, tuple(terms))
-    return network if values is None else Network(n_inputs, tuple(nodes), network.outputs)
+    """exp(c*log(u) + h) becomes u**c * exp(h)."""
+    nodes, n_inputs = list(network.nodes), network.n_inputs
+    values = cache(lambda: network.values(X[:50]))
+
+    def rewritten(factor: Factor) -> Term:
+        if isinstance(factor, Shape) and factor.function == "exp" and factor.source >= n_inputs:
+            argument = nodes[factor.source - n_inputs]
+            if any(map(_is_log, argument.terms)):
+                nodes.append(Node(0.0, tuple(filterfalse(_is_log, argument.terms))))
+                return _split_exponential(factor, argument, n_inputs + len(nodes) - 1, values())
+        return Term(1.0, (factor,))
+
+    if any(_is_log(term) for node in nodes[:-1] for term in node.terms):
+        for index, (bias, terms) in enumerate(network.nodes):
+            products = (reduce(_times, map(rewritten, term.factors), Term(term.weight, ())) for term in terms)
+            nodes[index] = Node(bias, tuple(products))
+    return network if len(nodes) == len(network.nodes) else Network(n_inputs, tuple(nodes), network.outputs)
+
+
+def _without(term: Term, factor: Factor) -> Term:
+    position = term.factors.index(factor)
+    return Term(term.weight, term.factors[:position] + term.factors[position + 1 :])
 
 
 def factorisations(network: Network) -> Iterator[Network]:
     """For each node, the network with the factor that most of its terms share taken outside them."""
     for index, node in enumerate(network.nodes):
-        counts: Counter[Factor] = Counter([factor for term in node.terms for factor in dict.fromkeys(term.factors)])
+        counts: Counter[Factor] = Counter(
+            [factor for term in node.terms for factor in dict.fromkeys(term.factors)]
+        )
         for common, count in counts.most_common(1):
             if count > 1:
-                sharing = [term for term in node.terms if common in term.factors]
-                inner = [Term(weight, factors[: factors.index(common)] + factors[factors.index(common) + 1 :]) for weight, factors in sharing]
-                bracket = Node(sum(term.weight for term in inner if not term.factors), tuple(term for term in inner if term.factors))
-                product = Term(1.0, (common, Shape(network.n_inputs + len(network.nodes))))
-                outer = Node(node.bias, (*[term for term in node.terms if common not in term.factors], product))
+                bracket = _sum(0.0, [_without(term, common) for term in node.terms if common in term.factors])
+                others = [term for term in node.terms if common not in term.factors]
+                outer = Node(
+                    node.bias, (*others, Term(1.0, (common, Shape(network.n_inputs + len(network.nodes)))))
+                )
                 yield with_node(with_node(network, len(network.nodes), bracket), index, outer)

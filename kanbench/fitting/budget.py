@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import dataclass
 
+from kanbench.fitting.settings import Settings
+
 
 @dataclass
 class Meter:
@@ -24,6 +26,7 @@ class Meter:
         return self.spent < limit and not self.overdue
 
 
-def work_per_output(effort: float, rows: int, inputs: int, outputs: int) -> float:
+def work_per_output(settings: Settings, rows: int, inputs: int, outputs: int) -> float:
     """More rows and inputs make each step dearer. Many outputs share a total that grows with their root."""
-    return effort * max(rows / 1000, 0.8) * max(inputs / 12, 1) ** 0.7 / math.sqrt(outputs)
+    work = settings.effort * max(rows / 1000, 0.8) * max(inputs / 12, 1) ** 0.7 / math.sqrt(outputs)
+    return min(work, 0.6 * (settings.max_time or math.inf) / outputs)  # so that every stage gets its turn

@@ -40,7 +40,10 @@ def free_constants(network: Network) -> Free:
         for index, node in enumerate(nodes)
         if (node.bias != 0 and (index == last or node.bias not in UNITS)) or not node.terms
     }
-    found.update({len(nodes) + index: 0.0 for index, term in enumerate(terms) if term.weight not in UNITS})
+    hidden = len(terms) - len(nodes[-1].terms)
+    for index, term in enumerate(terms):
+        if term.weight not in UNITS:  # behind a saturated function, a weight could otherwise run away
+            found[len(nodes) + index] = 0.1 / (term.weight * term.weight + 1e-300) if index < hidden else 0.0
     at = len(nodes) + len(terms)
     for term in terms:
         for factor in term.factors:
@@ -49,7 +52,12 @@ def free_constants(network: Network) -> Free:
                 if function.fits_scale and factor.scale not in UNITS:
                     found[at] = factor.scale**-2
                 repeats_bias = len(term.factors) == 1 and factor.is_linear
-                if function.fits_shift and factor.shift != 0 and not repeats_bias and factor.function != "sign":
+                if (
+                    function.fits_shift
+                    and factor.shift != 0
+                    and not repeats_bias
+                    and factor.function != "sign"
+                ):
                     found[at + 1] = factor.scale**2 if function.fits_scale else 0.0
                 if factor.exponent % 0.5:
                     found[at + 2] = 1.0

@@ -1,4 +1,4 @@
-"""For one input or node: its values in bins, and a few hundred library shapes that are defined on its bounds."""
+"""For one input or node: its values in bins, and the library shapes that are defined on its bounds."""
 
 import math
 from collections.abc import Iterable
@@ -19,7 +19,9 @@ _MAX_DISTINCT = 50  # up to here, every distinct value is a knot
 
 _NAMES = list(LIBRARY)
 _CODES = np.array([CODES[function] for function, _ in LIBRARY.values()])
-_FITS = np.array([(FUNCTIONS[f].fits_scale, FUNCTIONS[f].fits_shift and f != "sign") for f, _ in LIBRARY.values()])
+_FITS = np.array(
+    [(FUNCTIONS[f].fits_scale, FUNCTIONS[f].fits_shift and f != "sign") for f, _ in LIBRARY.values()]
+)
 _SIZES = np.array([0 if name == "x" else FUNCTIONS[f].size for name, (f, _) in LIBRARY.items()])
 _SURCHARGES = np.array([0 if name == "x" else FUNCTIONS[f].cost for name, (f, _) in LIBRARY.items()])
 
@@ -106,7 +108,11 @@ def _placements(name: str, knots: list[float], low: float, high: float) -> Itera
     if function in ("power", "log"):
         return poles
     if function == "exp":
-        return [(s * rate / span, last if s > 0 else first) for rate in (0.5, 1.5, 3, 6, 12, 25, 60) for s in (1, -1)]
+        return [
+            (s * rate / span, last if s > 0 else first)
+            for rate in (0.5, 1.5, 3, 6, 12, 25, 60)
+            for s in (1, -1)
+        ]
     if function == "sign":
         return [(1.0, shift) for shift in between]
     if function in ("abs", "ramp"):
@@ -115,9 +121,17 @@ def _placements(name: str, knots: list[float], low: float, high: float) -> Itera
         plain = [(rate, 0.0) for rate in (1.0, 2.0, 3.0, math.pi, 2 * math.pi) if 1 < rate * span < 40]
         rates = [turn / span for turn in (2, 3.5, 5, 6.5, 8, 10, 12, 14, 16.5, 19, 22, 25)]
         phases = range(4) if function == "sin" else ()
-        return plain + [(r, middle + q * math.pi / (4 * r)) for r in rates for q in phases] + [(rates[0], middle)]
+        return (
+            plain
+            + [(r, middle + q * math.pi / (4 * r)) for r in rates for q in phases]
+            + [(rates[0], middle)]
+        )
     if function in ("tanh", "gaussian", "atan"):
-        grids = {"tanh": ((12, 2), (6, 6), (4, 30)), "gaussian": ((30, 1), (12, 3), (6, 8)), "atan": ((5, 4),)}
+        grids = {
+            "tanh": ((12, 2), (6, 6), (4, 30)),
+            "gaussian": ((30, 1), (12, 3), (6, 8)),
+            "atan": ((5, 4),),
+        }
         placed = [(1 / reach(i, away), knots[i]) for number, away in grids[function] for i in spots(number)]
         if function == "tanh":
             placed += [(4 / (b - a), mid) for a, b, mid in zip(knots, knots[1:], between, strict=False)]
@@ -125,7 +139,9 @@ def _placements(name: str, knots: list[float], low: float, high: float) -> Itera
     end = FUNCTIONS[function].domain[1]  # the rest are defined between two ends
     parts = [(0.98, 0.98), (0.3, 0.98), (0.98, 0.3), (0.8, 0.8), (0.0, 0.98)]
     scales = [end * (a + b) / (high - low) for a, b in parts]
-    return [(scale, low + end * a / scale) for scale, (a, _) in zip(scales, parts, strict=True)] + [(1.0, 0.0)]
+    return [(scale, low + end * a / scale) for scale, (a, _) in zip(scales, parts, strict=True)] + [
+        (1.0, 0.0)
+    ]
 
 
 def numeric_source(
@@ -154,10 +170,23 @@ def numeric_source(
     middle, families, constants = listed[len(listed) // 2], families[kept], constants[kept]
     centre = middle if abs(middle) > 5 * (listed[-1] - listed[0]) else 0.0
     bins, along = binning.locate(knots, u)
-    return Source(index, knots, bins, along, bounds, centre, families, constants, shapes[kept], costs(families, constants))
+    return Source(
+        index,
+        knots,
+        bins,
+        along,
+        bounds,
+        centre,
+        families,
+        constants,
+        shapes[kept],
+        costs(families, constants),
+    )
 
 
 def categorical_source(index: int, codes: Floats, levels: int) -> Source:
     knots, nothing = np.arange(float(levels)), np.empty(0)
     bins, along = binning.locate(knots, codes)
-    return Source(index, knots, bins, along, (0, levels - 1), 0.0, nothing.astype(np.int64), nothing, nothing, nothing)
+    return Source(
+        index, knots, bins, along, (0, levels - 1), 0.0, nothing.astype(np.int64), nothing, nothing, nothing
+    )

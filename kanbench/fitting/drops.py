@@ -1,7 +1,6 @@
 """Edits that shorten the equation: drop a term, or snap a constant to a value that need not be printed.
 
-Each is priced as in optimal brain surgery: the deviance that holding those constants costs, once the others
-have readjusted.
+Each is priced by the deviance that holding those constants costs, once the others have readjusted.
 """
 
 import math
@@ -13,11 +12,14 @@ import numpy as np
 
 from kanbench.fitting.constants import UNITS
 from kanbench.fitting.linearisation import Linearisation, Place
+from kanbench.fitting.surgeon import Surgeon
 from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature, term_cost
-from kanbench.network.graph import Floats, Network, Node, Shape, Table, Term
+from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.kernels import FIRST
 from kanbench.network.program import with_constants
 from kanbench.network.surgery import with_node, with_term
+
+_NEAR = 0.07  # further from 1, a constant that could be 1 only says that the rows are few
 
 
 class Drop(NamedTuple):
@@ -28,11 +30,17 @@ class Drop(NamedTuple):
 
 
 def _factor_drops(survey: Survey, place: Place, position: int, key: Hashable) -> Iterator[Drop]:
-    factor, at = place.term.factors[position], int(survey.network.program.factors[place.first_factor + position, FIRST])
+    factor, at = (
+        place.term.factors[position],
+        int(survey.network.program.factors[place.first_factor + position, FIRST]),
+    )
     if isinstance(factor, Table):
-        yield from (Drop({at + level: 0.0}, 1.0, (key, level)) for level, value in enumerate(factor.values) if value)
+        yield from (
+            Drop({at + level: 0.0}, 1.0, (key, level)) for level, value in enumerate(factor.values) if value
+        )
     elif isinstance(factor, Shape):
-        yield Drop({at: math.copysign(1, factor.scale)}, 1.5, (key, position, "scale"))
+        if abs(abs(factor.scale) - 1) < _NEAR:
+            yield Drop({at: math.copysign(1, factor.scale)}, 1.5, (key, position, "scale"))
         yield Drop({at + 1: 0.0}, 1.5, (key, position, "shift"))
         if factor.exponent % 0.5:
             for target in {round(factor.exponent), round(2 * factor.exponent) / 2}:
@@ -43,49 +51,28 @@ def _factor_drops(survey: Survey, place: Place, position: int, key: Hashable) ->
 def _drops(survey: Survey) -> list[Drop]:
     at, network = survey.at, survey.network
     theta, drops, reads = network.program.theta, [], Counter([factor.source for factor in network.factors()])
-    drops += [Drop({k: 0.0}, 1.25, ("bias", len(node.terms))) for k, node in enumerate(network.nodes) if node.terms]
+    drops += [
+        Drop({k: 0.0}, 1.25, ("bias", len(node.terms))) for k, node in enumerate(network.nodes) if node.terms
+    ]
     for place in at.places:
         key, count = signature(place.term.factors, network.n_inputs), len(place.term.factors)
         own = at.free.positions[[c for f in range(count) for c in at.own_columns(place.first_factor + f)]]
         targets = {place.weight_at: 0.0} | {p: theta[p] for p in own.tolist()}
         freed = sum([reads[f.source] == 1 for f in place.term.factors if f.source < network.n_inputs])
-        drops.append(Drop(targets, term_cost(network, place.term) + survey.problem.input_cost * freed, (key, "term"), whole_term=True))
-        if 0.5 < abs(place.term.weight) < 2:
+        drops.append(
+            Drop(
+                targets,
+                term_cost(network, place.term) + survey.problem.input_cost * freed,
+                (key, "term"),
+                whole_term=True,
+            )
+        )
+        if abs(abs(place.term.weight) - 1) < _NEAR:
             drops.append(Drop({place.weight_at: math.copysign(1, place.term.weight)}, 1.25, (key, "weight")))
         for position in range(count):
             drops += _factor_drops(survey, place, position, key)
     columns = at.free.columns.tolist()
     return [drop for drop in drops if columns[next(iter(drop.targets))] >= 0]
-
-
-class Surgeon:
-    """The constants and their covariance, as more and more of them are held."""
-
-    def __init__(self, theta: Floats, positions: Floats, columns: Floats, root: Floats) -> None:
-        self.theta, self.positions, self.columns = theta.copy(), positions, columns
-        self.covariance = root.T @ root
-        self._least = 1e-12 * self.covariance.diagonal() + 1e-300
-        self.held: dict[int, float] = {}
-
-    def cost(self, targets: dict[int, float]) -> float:
-        """The rise in deviance from holding constants at these values."""
-        if len(targets) == 1:
-            ((position, target),) = targets.items()
-            column = self.columns[position]
-            return (self.theta[position] - target) ** 2 / max(self.covariance[column, column], self._least[column])
-        columns, gaps = self.columns[list(targets)], self.theta[list(targets)] - list(targets.values())
-        block = self.covariance[columns][:, columns] + np.diag(self._least[columns])
-        return abs(float(gaps @ np.linalg.solve(block, gaps)))
-
-    def hold(self, targets: dict[int, float]) -> None:
-        for position, target in targets.items():
-            column = self.columns[position]
-            if self.covariance[column, column] > self._least[column]:
-                response = self.covariance[column] / self.covariance[column, column]
-                self.theta[self.positions] += response * (target - self.theta[position])
-                self.covariance -= np.outer(response, self.covariance[column])
-        self.held |= targets
-        self.theta[list(self.held)] = list(self.held.values())
 
 
 def _surgeon(at: Linearisation) -> Surgeon:
@@ -109,9 +96,9 @@ class Removal(NamedTuple):
     def key(self) -> Hashable:
         return tuple(drop.key for drop in self.drops)
 
-    def starts(self, survey: Survey) -> list[Network]:
+    def starts(self, survey: Survey) -> Iterator[Network]:
         """With the other constants readjusted, which may overshoot, and with them as they are."""
-        return [_apply(survey, self.drops, readjusted, survey.network) for readjusted in (True, False)]
+        return (_apply(survey, self.drops, readjusted, survey.network) for readjusted in (True, False))
 
 
 def find_removals(survey: Survey) -> list[Removal]:
@@ -152,9 +139,12 @@ def propose_rewrites(survey: Survey) -> list[Proposal]:
     for place in at.places:
         (weight, factors), key = place.term, signature(place.term.factors, network.n_inputs)
         if weight in UNITS:
-            value = at.values[place.first_factor : place.first_factor + len(factors)].prod(axis=0)
+            value = at.term_value(place)
             if value.std() < 0.1 * spreads[place.node]:
-                offer(("unit term", key), with_term(network, place.node, place.position, Term(0.0, factors), weight * value.mean()))
+                offer(
+                    ("unit term", key),
+                    with_term(network, place.node, place.position, Term(0.0, factors), value.mean()),
+                )
         for position, factor in enumerate(factors):
             f, simpler, sign = place.first_factor + position, None, 1.0
             if not isinstance(factor, Shape):

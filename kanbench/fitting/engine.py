@@ -16,9 +16,9 @@ from kanbench.fitting.budget import Meter, work_per_output
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.race import find_leader
-from kanbench.fitting.search import Workshop
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.fitting.solver import Fit, evaluate
+from kanbench.fitting.workshop import Workshop
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Floats, Network
 from kanbench.network.ladder import Ladder
@@ -43,7 +43,7 @@ def _search_rows(problem: Problem, rows: NDArray[np.intp], rng: np.random.Genera
     drawn more often and weighted down to match.
     """
     problem = problem.subset(rng.permutation(rows))
-    most = 60_000 if problem.loss.log_link else 16_000
+    most = 75_000 if problem.loss.log_link else 16_000
     if problem.n_rows <= most:
         return problem
     if not problem.loss.log_link:
@@ -62,13 +62,18 @@ def _fit_output(
 ) -> tuple[Network, list[rungs.Step]]:
     settings = problem.settings
     fitted = _search_rows(problem, np.flatnonzero(~validation), rng)
-    held_out = problem.subset(rng.permutation(np.flatnonzero(validation))[:_MAX_VALIDATION_ROWS]) if validation.any() else fitted
-    work = work_per_output(settings.effort, fitted.n_rows, len(fitted.varying), n_outputs)
+    held_out = (
+        problem.subset(rng.permutation(np.flatnonzero(validation))[:_MAX_VALIDATION_ROWS])
+        if validation.any()
+        else fitted
+    )
+    work = work_per_output(settings, fitted.n_rows, len(fitted.varying), n_outputs)
     if start is None:
         rounds = int(np.clip(2 * math.sqrt(settings.effort), 1, 8)) if settings.symbolic else 6
         spline = splines.fit_splines(fitted, rng, rounds)
         whole = problem if not settings.symbolic else _search_rows(problem, np.arange(problem.n_rows), rng)
-        shown = splines.train(whole, spline.network, 2 if settings.symbolic else 20, settings.sparsity).network
+        iterations, tolerance = (2, 5e-3) if settings.symbolic else (25, 1e-8)
+        shown = splines.train(whole, spline.network, iterations, settings.sparsity, tolerance).network
         shown = rungs.with_link(shown) if problem.loss.log_link else shown
     else:
         pruned = splines.prune(fitted, Fit(start, evaluate(fitted, start.program, start.program.theta)[0]))
@@ -77,8 +82,7 @@ def _fit_output(
         return shown, []
     shop = Workshop(fitted, rng)
     rungs.descend(find_leader(shop, spline, start is not None, work))
-    fitting = [scored for scored in shop.archive.values() if scored.size <= shop.max_size]
-    return shown, rungs.finish_steps(problem, *rungs.choose(fitting, fitted, held_out))
+    return shown, rungs.finish_steps(problem, *rungs.choose(shop, held_out))
 
 
 def find_equations(
@@ -102,7 +106,7 @@ def find_equations(
     loss = make_loss(settings.loss, settings.tweedie_power)
     weights = np.ones(len(X)) if weights is None else np.asarray(weights, dtype=np.float64)
     for y in Y.T:
-        loss.check(y, weights)
+        loss.check(y[weights > 0])
     levels = tuple(levels) if levels is not None else (0,) * X.shape[1]
     directions = np.array(monotone if monotone is not None else [0] * X.shape[1], dtype=np.int64)
     if any(count and way for count, way in zip(levels, directions, strict=True)):
@@ -110,7 +114,11 @@ def find_equations(
     if start is not None and (loss.log_link or directions.any()):
         raise InputError("A starting network works only with squared error and without monotone constraints")
     used = weights > 0
-    X, Y, weights = np.asarray(X[used], dtype=np.float64), np.asarray(Y[used], dtype=np.float64), weights[used]
+    X, Y, weights = (
+        np.asarray(X[used], dtype=np.float64),
+        np.asarray(Y[used], dtype=np.float64),
+        weights[used],
+    )
     if validation is None:
         count = round(settings.validation_fraction * len(X)) * (len(X) >= _MIN_ROWS_TO_SPLIT)
         validation = np.random.default_rng(settings.seed).permutation(len(X)) < count
@@ -124,8 +132,27 @@ def find_equations(
         for position, y in enumerate(Y.T):
             share = (settings.max_time or math.inf) * (position + 0.9) / Y.shape[1]
             mapper = pool.map if settings.n_jobs > 1 else map
-            problem = Problem(X, y.copy(), weights / weights.mean(), loss, settings, levels, box, directions, Meter(began + share), mapper)
+            problem = Problem(
+                X,
+                y.copy(),
+                weights / weights.mean(),
+                loss,
+                settings,
+                levels,
+                box,
+                directions,
+                Meter(began + share),
+                mapper,
+            )
             own_start = None if start is None else select(start, position)
-            outputs.append(_fit_output(problem, validation, own_start, Y.shape[1], np.random.default_rng([settings.seed, position])))
+            outputs.append(
+                _fit_output(
+                    problem,
+                    validation,
+                    own_start,
+                    Y.shape[1],
+                    np.random.default_rng([settings.seed, position]),
+                )
+            )
     ladder = rungs.assemble([steps for _, steps in outputs], problem) if settings.symbolic else None
     return Result(join([spline for spline, _ in outputs]), ladder)

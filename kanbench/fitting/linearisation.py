@@ -52,11 +52,16 @@ class Linearisation:
         self.root = inverse_root(hessian, added)
         self.basis = jacobian.T @ self.root.T  # rows by constants, orthonormal
         count = len(added)
-        problem.meter.charge(150 + problem.n_rows * (0.006 * len(self.values) + count * (0.003 + 1e-4 * count)))
+        problem.meter.charge(
+            150 + problem.n_rows * (0.006 * len(self.values) + count * (0.003 + 1e-4 * count))
+        )
 
     @property
     def _unexplained(self) -> float:
-        return min(1.0, 1e3 * (self.deviance + self.problem.floor) / (self.problem.null_deviance + self.problem.floor))
+        return min(
+            1.0,
+            1e3 * (self.deviance + self.problem.floor) / (self.problem.null_deviance + self.problem.floor),
+        )
 
     @cached_property
     def leverage(self) -> Floats:
@@ -64,10 +69,9 @@ class Linearisation:
         return np.einsum("ij,ij->i", self.basis, self.basis)
 
     @cached_property
-    def optimism(self) -> float:
-        """What the deviance would rise by if each row were predicted by a fit without it."""
-        leverage = np.minimum(self.leverage, _MAX_LEVERAGE)
-        return float(self.residual**2 @ ((1 - leverage) ** -2 - 1))
+    def left_out(self) -> Floats:
+        """Each row's residual in a fit without that row."""
+        return self.residual / (1 - np.minimum(self.leverage, _MAX_LEVERAGE))
 
     @cached_property
     def leftover(self) -> Floats:
@@ -87,6 +91,10 @@ class Linearisation:
     def value(self, source: int) -> Floats:
         n_inputs = self.network.n_inputs
         return self.problem.whole.inputs[source] if source < n_inputs else self.nodes[source - n_inputs]
+
+    def term_value(self, place: Place) -> Floats:
+        last = place.first_factor + len(place.term.factors)
+        return place.term.weight * self.values[place.first_factor : last].prod(axis=0)
 
     def contribution(self, place: Place) -> Floats:
         """The change of the output when the term grows by its own size."""

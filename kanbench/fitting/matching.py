@@ -20,7 +20,14 @@ class Match(NamedTuple):
     cost: float
 
 
-def best_matches(source: Source, gram: Floats, pull: Floats, old: Floats, with_offset: bool, demerit: Callable[[Floats, Floats], Floats]) -> Iterator[Match]:
+def best_matches(
+    source: Source,
+    gram: Floats,
+    pull: Floats,
+    old: Floats,
+    with_offset: bool,
+    demerit: Callable[[Floats, Floats], Floats],
+) -> Iterator[Match]:
     """The best of each function for the change d'Gd - 2 pull'd, where d = curve - old at the knots; the
     lowest `demerit(change, cost)` first.
 
@@ -36,9 +43,13 @@ def best_matches(source: Source, gram: Floats, pull: Floats, old: Floats, with_o
     movable = np.column_stack([movable, np.full(len(picked), float(with_offset))])
 
     states = np.column_stack([gains[picked, 1], source.constants[picked], gains[picked, 2]])
-    changes = binning.refine_curves(codes, states, movable, source.knots, np.array(source.bounds), gram, pull, old)
+    changes = binning.refine_curves(
+        codes, states, movable, source.knots, np.array(source.bounds), gram, pull, old
+    )
     prices = costs(families, states[:, 1:4])
     found = np.flatnonzero(np.isfinite(changes) & (states[:, 0] != 0))
     for d in found[np.argsort(demerit(changes[found], prices[found]), kind="stable")]:
         weight, offset = states[d, ::4].tolist()
-        yield Match(source.shape(families[d], states[d, 1:4]), weight, offset, float(changes[d]), float(prices[d]))
+        yield Match(
+            source.shape(families[d], states[d, 1:4]), weight, offset, float(changes[d]), float(prices[d])
+        )

@@ -71,7 +71,7 @@ class Problem:
 
     @cached_property
     def null_deviance(self) -> float:
-        return float(self.weights @ self.loss.deviance(self.y, np.full(self.n_rows, self.mean)))
+        return max(float(self.weights @ self.loss.deviance(self.y, np.full(self.n_rows, self.mean))), 0.0)
 
     @cached_property
     def floor(self) -> float:

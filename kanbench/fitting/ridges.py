@@ -8,19 +8,19 @@ from functools import partial
 import numpy as np
 
 from kanbench.fitting.dictionary import JOIN_COST
-from kanbench.fitting.survey import Proposal, Survey
+from kanbench.fitting.survey import GENTLE, Proposal, Survey
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.kernels import CODES, shape_rows
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.surgery import with_node, with_term
-from kanbench.fitting.dev import T
 
-_FUNCTIONS = T("RF", "tanh,gaussian,exp,ramp,ramp").split(",")
+_FUNCTIONS = ("tanh", "gaussian", "exp", "ramp", "ramp")  # drawn from
 _MAX_INPUTS = 8
-_DRAWS = T("DRAWS", 96)
-_REFINED = T("REFINED", 5)
-_STEPS = T("RSTEPS", 4)
-_FIRMNESS = T("RFIRM", 1e-3)
+_REFIT_GAIN = 1.7  # a joint refit gets much more from a new node than it explains on arrival
+_DRAWS = 96
+_REFINED = 5
+_STEPS = 4
+_FIRMNESS = 1e-3
 
 
 def _features(survey: Survey, logarithms: bool) -> list[Shape]:
@@ -35,7 +35,11 @@ def _features(survey: Survey, logarithms: bool) -> list[Shape]:
     for i in np.sort(np.argsort(survey.rng.exponential(size=len(odds)) / odds)[:count]):
         source = numeric[i]
         first, middle, last = source.knots[[0, len(source.knots) // 2, -1]]
-        skewed = source.bounds[0] > 0 and (logarithms or last - middle > 2.5 * (middle - first)) and problem.settings.allows("log")
+        skewed = (
+            source.bounds[0] > 0
+            and (logarithms or last - middle > 2.5 * (middle - first))
+            and problem.settings.allows("log")
+        )
         features.append(Shape(source.index, "log") if skewed else Shape(source.index, shift=source.centre))
     return features
 
@@ -57,22 +61,36 @@ def propose_ridges(survey: Survey) -> list[Proposal]:
     at, rng, settings = survey.at, survey.rng, survey.problem.settings
     function, site, residual = _FUNCTIONS[rng.integers(len(_FUNCTIONS))], at.by_node[-1], at.leftover
     features = _features(survey, logarithms=function == "exp" and rng.random() < 0.6)  # a power law
-    if len(features) < 2 or not settings.allows(function) or not settings.allows("power") or not settings.hidden_layers:
+    if (
+        len(features) < 2
+        or not settings.allows(function)
+        or not settings.allows("power")
+        or not settings.hidden_layers
+    ):
         return []
     raw = np.array([feature(at.value(feature.source)) for feature in features])
     means, spreads = raw.mean(axis=1), raw.std(axis=1)
     design = np.vstack([(raw - means[:, None]) / spreads[:, None], np.ones(len(site))])
     rows, constants = at.basis.shape
-    survey.problem.meter.charge(1000 + rows * (_DRAWS + _STEPS * _REFINED * len(design)) * (0.004 + 8e-5 * constants))
+    survey.problem.meter.charge(
+        1000 + rows * (_DRAWS + _STEPS * _REFINED * len(design)) * (0.004 + 8e-5 * constants)
+    )
+
+    stiffness = 10 * survey.stiffness(survey.reaches[-1])
 
     def gains(value: Floats) -> tuple[Floats, Floats]:
         column = site * (value - value.mean(axis=1, keepdims=True))
         overlap, pull = column @ at.basis, column @ residual
-        mass = (1 + _FIRMNESS) * np.einsum("kn,kn->k", column, column) - np.einsum("kp,kp->k", overlap, overlap)
+        mass = (1 + _FIRMNESS) * np.einsum("kn,kn->k", column, column) - np.einsum(
+            "kp,kp->k", overlap, overlap
+        )
+        mass += stiffness * np.ptp(value, axis=1) ** 2
         return pull**2 / (mass + 1e-300), pull / (mass + 1e-300)
 
     directions = rng.normal(size=(_DRAWS, len(design)))
-    directions[:, :-1] *= rng.uniform(0.4, 1.3, (_DRAWS, 1)) / np.linalg.norm(directions[:, :-1], axis=1, keepdims=True)
+    directions[:, :-1] *= rng.uniform(0.4, 1.3, (_DRAWS, 1)) / np.linalg.norm(
+        directions[:, :-1], axis=1, keepdims=True
+    )
     directions[:, -1] *= 0.7
     directions = directions[np.argsort(-gains(_apply(function, directions @ design)[0])[0])[:_REFINED]]
     value, slope = _apply(function, directions @ design)
@@ -90,7 +108,13 @@ def propose_ridges(survey: Survey) -> list[Proposal]:
         trial_value, trial_slope = _apply(function, trial @ design)
         trial_gain, trial_weight = gains(trial_value)
         better = trial_gain > gain
-        for kept, new in ((directions, trial), (value, trial_value), (slope, trial_slope), (gain, trial_gain), (weight, trial_weight)):
+        for kept, new in (
+            (directions, trial),
+            (value, trial_value),
+            (slope, trial_slope),
+            (gain, trial_gain),
+            (weight, trial_weight),
+        ):
             kept[better] = new[better]
         damping = np.where(better, damping / 4, damping * 8)
     cost, proposals = 3 + JOIN_COST + 1.75 * len(features) + FUNCTIONS[function].cost, []
@@ -98,6 +122,11 @@ def propose_ridges(survey: Survey) -> list[Proposal]:
         slopes = directions[k, :-1] / spreads
         terms = tuple(Term(float(slope), (feature,)) for slope, feature in zip(slopes, features, strict=True))
         inner = Node(float(directions[k, -1] - slopes @ means), terms)
-        edit = partial(_add, inner, function, float(weight[k]), float(-weight[k] * value[k].mean()))
-        proposals.append(Proposal(float(survey.promise(T("RBOOST", 1.7) * gain[k], cost)), ("ridge", rng.random()), edit))
+        edits = [
+            partial(_add, inner, function, float(c), float(-c * value[k].mean()))
+            for c in (weight[k], GENTLE * weight[k])
+        ]
+        proposals.append(
+            Proposal(float(survey.promise(_REFIT_GAIN * gain[k], cost)), ("ridge", rng.random()), *edits)
+        )
     return proposals

@@ -8,9 +8,9 @@ import numpy as np
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.scoring import Scored
 from kanbench.fitting.search import Search
-from kanbench.fitting.dev import T
 from kanbench.fitting.solver import Fit, evaluate, minimise
 from kanbench.fitting.tidy import fold, round_constants, significant
+from kanbench.fitting.workshop import Workshop
 from kanbench.network.certificate import certify
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.ladder import Ladder, Rung
@@ -18,8 +18,8 @@ from kanbench.network.size import output_sizes
 from kanbench.network.surgery import join, topped, with_node
 
 _RUNGS = 8
-_CLOSE = 0.05
-_MAX_LENIENCY = 0.02  # a standard error from a few wild rows must not excuse a much worse equation
+_CLOSE = 0.05  # in score for each row, which is about a share of the error
+_MAX_LENIENCY = 0.04  # a standard error from a few wild rows must not excuse a much worse equation
 
 
 class Step(NamedTuple):
@@ -41,33 +41,46 @@ def descend(search: Search) -> None:
 
 def _row_errors(problem: Problem, network: Network) -> Floats:
     with np.errstate(all="ignore"):
-        errors = problem.weights * problem.loss.deviance(problem.y, problem.loss.mean(network.predict(problem.X)[:, 0]))
-    return np.where(np.isfinite(errors), errors, 1e200)
+        errors = problem.weights * problem.loss.deviance(
+            problem.y, problem.loss.mean(network.predict(problem.X)[:, 0])
+        )
+    return np.where(errors < 1e140, np.maximum(errors, 0), 1e140)
 
 
-def choose(archive: list[Scored], fitted: Problem, validation: Problem) -> tuple[list[tuple[Network, float]], int]:
+def choose(shop: Workshop, validation: Problem) -> tuple[list[tuple[Network, float]], int]:
     """The equations worth finishing, shortest first, with their validation errors; and the default's index.
 
     An equation's merit blends its validation error with its score on the fitted rows, which steadies the
-    choice when the validation rows are few. The default is the shortest within one standard error of the best.
+    choice when the validation rows are few. The default is the shortest within a standard error of the best.
     """
-    front: list[Scored] = []
-    for scored in sorted(archive, key=lambda scored: scored.size):
-        if not front or scored.score < front[-1].score or scored.deviance < 0.98 * front[-1].deviance:
+    fitted, front = shop.problem, list[Scored]()
+    archive = [*filter(None, [shop.baseline]), *shop.archive.values()]
+    for scored in sorted((s for s in archive if s.size <= shop.max_size), key=lambda scored: scored.size):
+        if (
+            not front
+            or scored is shop.baseline
+            or scored.score < front[-1].score
+            or scored.deviance < 0.98 * front[-1].deviance
+        ):
             front.append(scored)
     errors = np.array([_row_errors(validation, scored.network) for scored in front])
     totals = errors.sum(axis=1) + 1e3 * fitted.floor
-    trust = T("TRUST", 0.7) * validation.n_rows / (validation.n_rows + 50)
-    merits = trust * np.log(totals) + (1 - trust) * np.array([s.score for s in front]) / fitted.n_rows
-    best = int(merits.argmin())
-    doubt = (errors - errors[best]).std(axis=1) * math.sqrt(validation.n_rows) / totals[best]
-    default = int(np.flatnonzero(merits - merits[best] <= trust * np.minimum(doubt, 2 * _MAX_LENIENCY))[0])
+    trust = 0.7 * validation.n_rows / (validation.n_rows + 50)
+    scores = np.array([min(scored.score / fitted.n_rows, 1e9) for scored in front])
+    merits = trust * np.log(totals) + (1 - trust) * scores
+    limit = next(
+        (total for scored, total in zip(front, totals, strict=True) if scored is shop.baseline), math.inf
+    )
+    best = int(np.where(totals <= limit, merits, np.inf).argmin())
+    doubt = ((errors - errors[best]) / totals[best]).std(axis=1) * math.sqrt(validation.n_rows)
+    as_good = merits - merits[best] <= trust * np.fmin(doubt, _MAX_LENIENCY)
+    default = int(np.flatnonzero(as_good & (totals <= limit))[0])
     # One that is shorter and validates better wins too, unless the fitted rows speak clearly against it.
-    close = np.array([s.score - front[default].score for s in front]) < _CLOSE * fitted.n_rows
+    close = scores - scores[default] < _CLOSE
     default = int(np.flatnonzero(close & (totals <= totals[default]))[0])
     sizes = np.array([scored.size for scored in front])
     caps = np.geomspace(max(min(6, sizes[best]), 1), sizes[best], _RUNGS) + 1e-9
-    picked = sorted({default} | {int(merits[sizes <= cap].argmin()) for cap in caps})
+    picked = sorted({default, best} | {int(merits[sizes <= cap].argmin()) for cap in caps})
     null = validation.null_deviance if validation.null_deviance > validation.floor else math.inf
     return [(front[i].network, float(errors[i].sum() / null)) for i in picked], picked.index(default)
 
@@ -76,11 +89,15 @@ def _balanced(problem: Problem, network: Network) -> Network:
     """Under a log link, move the bias so that the predicted total is the actual one to 0.1%."""
     predicted = problem.weights @ np.exp(network.predict(problem.X)[:, 0])
     gap, (bias, terms) = math.log(problem.weights @ problem.y / predicted), network.nodes[-1]
-    return network if abs(gap) < 1e-3 else with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
+    return (
+        network
+        if abs(gap) < 1e-3
+        else with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
+    )
 
 
 def finish(problem: Problem, network: Network, iterations: int) -> Network:
-    """Refit on all rows, tidy and round; then write in the link, so that the network is the whole equation."""
+    """Refit on all rows, tidy and round, and write in the link: the network is the whole equation."""
     fit = minimise(problem, network, iterations)
     folded = fold(fit.network)
     if problem.admits(folded):
@@ -102,7 +119,9 @@ def finish_steps(problem: Problem, chosen: list[tuple[Network, float]], default:
     for index, (network, error) in enumerate(chosen):
         finished = finish(problem, network, 12 if index == default else 4)
         size = output_sizes(finished)[0]
-        if size <= (problem.settings.max_size or math.inf) and certify(finished, problem.box, problem.monotone):
+        if size <= (problem.settings.max_size or math.inf) and certify(
+            finished, problem.box, problem.monotone
+        ):
             steps.append(Step(finished, size, error, index <= default))
     return steps
 
@@ -113,12 +132,17 @@ def assemble(outputs: list[list[Step]], problem: Problem) -> Ladder:
     top = max(defaults)
     choices = [[round(rung * default / max(top, 1)) for default in defaults] for rung in range(top + 1)]
     above = max(len(steps) - 1 - default for steps, default in zip(outputs, defaults, strict=True))
-    choices += [[min(d + rung, len(s) - 1) for s, d in zip(outputs, defaults, strict=True)] for rung in range(1, above + 1)]
+    choices += [
+        [min(d + rung, len(s) - 1) for s, d in zip(outputs, defaults, strict=True)]
+        for rung in range(1, above + 1)
+    ]
     rungs = []
     for choice in choices:
         steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
         network = join([step.network for step in steps])
         certificate = certify(network, problem.box, problem.monotone)
         assert certificate is not None, "each output was certified alone"
-        rungs.append(Rung(network, certificate, tuple(s.size for s in steps), tuple(s.validation_error for s in steps)))
+        rungs.append(
+            Rung(network, certificate, tuple(s.size for s in steps), tuple(s.validation_error for s in steps))
+        )
     return Ladder(tuple(rungs), top)

@@ -7,70 +7,24 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from kanbench.fitting.additions import find_additions, propose_additions
-from kanbench.fitting.algebra import as_powers, expansions, factorisations
-from kanbench.fitting.dictionary import Source
+from kanbench.fitting.algebra import expansions, factorisations
 from kanbench.fitting.drops import Removal, combine, find_removals, propose_rewrites
-from kanbench.fitting.problem import Problem
-from kanbench.fitting.scoring import Judge, Scored
-from kanbench.fitting.simplify import simplify
+from kanbench.fitting.ridges import propose_ridges
+from kanbench.fitting.scoring import Scored
 from kanbench.fitting.solver import Fit, evaluate, minimise
-from kanbench.fitting.survey import Proposal, Survey, input_sources
+from kanbench.fitting.survey import Proposal, Survey
 from kanbench.fitting.swaps import propose_swaps
-from kanbench.network.graph import Network, Shape
+from kanbench.fitting.workshop import Workshop
+from kanbench.network.graph import Network
 from kanbench.network.size import output_sizes
 
-from kanbench.fitting.dev import T
-from kanbench.fitting.ridges import propose_ridges
-
-_PAIRS = T("PAIRS", 27)  # of site and source, priced in a round
-_BATCH = T("BATCH", 3)
-_SWAPS = T("SWAPS", 2)
-_WIDTH = T("WIDTH", 2)
-_TRIES = T("TRIES", 5)
-_ITS = T("ITS", 4)
-_POLISH = T("POLISH", 6)
+_PAIRS = 27  # of site and source, priced in a round
+_BATCH = 3  # additions in one edit
+_SWAPS = 2  # places tried in a round
+_WIDTH, _TRIES = 2, 5  # edits refitted in a round: once one has paid, and at most
+_BRIEF, _POLISH = 4, 6  # solver steps to try an edit, and after it is chosen
+_STALLS = 2  # rounds without progress before a kick
 _SHORT = 60  # up to this size, algebra is worth trying
-_STALLS = T("STALLS", 2)
-
-
-def _widest(network: Network) -> int:
-    return max([len(term.factors) for node in network.nodes for term in node.terms], default=0)
-
-
-class Workshop:
-    """What the searches on one problem share, with the best equation that any has seen at each size."""
-
-    def __init__(self, problem: Problem, rng: np.random.Generator, inputs: dict[int, Source] | None = None) -> None:
-        self.problem, self.rng = problem, rng
-        self.judge, self.inputs = Judge(problem, rng), inputs or input_sources(problem)
-        self.max_size = problem.settings.max_size or math.inf
-        self.archive: dict[int, Scored] = {}
-
-    def prepare(self, draft: Network) -> Network | None:
-        """The simplified network, if the library, the product limit and the certificate admit it."""
-        settings = self.problem.settings
-        try:
-            network = simplify(draft)
-            if settings.max_factors > 1 and settings.allows("power", math.nan):
-                powers = as_powers(network, self.problem.X)
-                if powers is not network and _widest(powers := simplify(powers)) <= settings.max_factors:
-                    network = powers
-        except (OverflowError, ZeroDivisionError):
-            return None
-        self.problem.meter.charge(100 + 12 * len(network.program.factors))
-        if settings.library is not None and not all(
-            settings.allows(f.function, f.exponent) or (f.is_linear and f.source >= network.n_inputs)
-            for f in network.factors()
-            if isinstance(f, Shape)
-        ):
-            return None
-        return network if _widest(network) <= settings.max_factors and self.problem.admits(network) else None
-
-    def record(self, fit: Fit) -> tuple[Scored, Survey]:
-        scored, at = self.judge.assess(fit)
-        if scored.size not in self.archive or scored.score < self.archive[scored.size].score:
-            self.archive[scored.size] = scored
-        return scored, Survey(at, self.inputs, self.rng)
 
 
 class Search:
@@ -78,6 +32,7 @@ class Search:
         self.shop, self.problem = shop, shop.problem
         self.now, self.survey = shop.record(start)
         self.failures: Counter[Hashable] = Counter()
+        self.suspects: set[Hashable] = set()  # drops that failed in company, and now go alone
         self.stalls = self.vain_kicks = 0
         self.best = self.now._replace(score=math.inf) if self.now.size > shop.max_size else self.now
 
@@ -88,21 +43,31 @@ class Search:
                 self.vain_kicks = 0
             self.best = scored
 
-    def _try(self, drafts: Iterable[Network], slack: float = 0.0) -> tuple[float, Fit] | None:
-        """Refit briefly from the best of some starts. Returns the guessed change of score."""
-        problem, judge, program_of = self.problem, self.shop.judge, lambda network: network.program
-        networks = [network for draft in drafts if (network := self.shop.prepare(draft))]
-        if not networks:
+    def _start(self, drafts: Iterable[Network]) -> Network | None:
+        """The first draft that is admitted and not far worse than the present equation, or else the best."""
+        found, problem = [], self.problem
+        near = self.now.deviance + max(
+            self.now.deviance * (not problem.loss.log_link), 300 * problem.noise(self.now.deviance)
+        )
+        for draft in drafts:
+            if network := self.shop.prepare(draft):
+                found.append((evaluate(problem, network.program, network.program.theta)[0], network))
+                if found[-1][0] <= near:
+                    break
+        return min(found, key=lambda pair: pair[0])[1] if found else None
+
+    def _try(self, drafts: Iterable[Network]) -> tuple[float, Fit] | None:
+        """Refit an edit briefly. Returns the change of score that this suggests."""
+        problem, judge = self.problem, self.shop.judge
+        if not (network := self._start(drafts)):
             return None
-        if len(networks) > 1:
-            networks.sort(key=lambda n: evaluate(problem, program_of(n), n.program.theta)[0])
-        size, constants, length = judge.length(networks[0])
-        if size > max(self.shop.max_size + slack, self.now.size):
+        size, constants, length = judge.length(network)
+        if size > max(self.shop.max_size, self.now.size):
             return None
         _, present, present_length = judge.length(self.now.network)
         dearer = length - present_length + 2 * problem.dispersion * (constants - present)
         goal = (self.now.deviance + 1e3 * problem.floor) * math.exp(min(-dearer / problem.n_rows, 50))
-        fit = minimise(problem, networks[0], _ITS, goal=goal)
+        fit = minimise(problem, network, _BRIEF, goal=goal)
         if not math.isfinite(fit.deviance):
             return None
         return judge.misfit(fit.deviance) - judge.misfit(self.now.deviance) + dearer, fit
@@ -118,26 +83,35 @@ class Search:
     def _ranked(self, proposals: list[Proposal]) -> list[Proposal]:
         def worth(proposal: Proposal) -> float:
             failures = self.failures[proposal.key]
-            return min(proposal.promise * 0.25**failures, proposal.promise) - 2 * failures * self.shop.judge.price
+            return (
+                min(proposal.promise * 0.25**failures, proposal.promise)
+                - 2 * failures * self.shop.judge.price
+            )
 
         return sorted(proposals, key=worth, reverse=True)
 
     def grow(self) -> bool:
         """Try the most promising edits, and keep the best if it lowers the score."""
         survey, room = self.survey, self.shop.max_size - self.now.size
-        additions = find_additions(survey, _PAIRS)
-        proposals = propose_additions(survey, additions, _BATCH if room > 30 else 1) if room > 1 else []
+        boldness = 2 if self.problem.n_rows > 8000 else 1  # on many rows refits are dear, and forecasts sound
+        additions = find_additions(survey, boldness * _PAIRS)
+        proposals = (
+            propose_additions(survey, additions, boldness * _BATCH if room > 30 else 1) if room > 1 else []
+        )
         proposals += propose_swaps(survey, additions, _SWAPS)
-        if room > 12 and self.shop.rng.random() < T("RIDGE", 0.8):
+        if room > 12 and self.shop.rng.random() < 0.8:
             proposals += propose_ridges(survey)
         tried: list[tuple[float, Fit, Hashable]] = []
         for proposal in self._ranked(proposals)[: 4 * _TRIES]:
             found = any(change < 0 for change, _, _ in tried)
             if len(tried) >= (_WIDTH if found else _TRIES) or self.problem.meter.overdue:
                 break
-            if tried and (proposal.promise < -3 * survey.price or (found and proposal.promise < -0.7 * min(t[0] for t in tried))):
+            if tried and (
+                proposal.promise < -3 * survey.price
+                or (found and proposal.promise < -0.7 * min(t[0] for t in tried))
+            ):
                 break
-            result = self._try([proposal.edit(survey.network)])
+            result = self._try(edit(survey.network) for edit in (proposal.edit, proposal.gentle) if edit)
             if result:
                 tried.append((*result, proposal.key))
             if not result or result[0] >= 0:
@@ -158,10 +132,11 @@ class Search:
     def trim(self) -> bool:
         """Drop what does not pay for itself."""
         removals = [r for r in find_removals(self.survey) if r.promise > 0 and not self.failures[r.key]]
-        if len(removals) > 1:
-            together = combine(self.survey, removals)
-            if len(together.drops) > 1 and not self.failures[together.key] and self._remove(together):
+        together = combine(self.survey, [r for r in removals if r.drops[0].key not in self.suspects])
+        if len(together.drops) > 1:
+            if self._remove(together):
                 return True
+            self.suspects.update(drop.key for drop in together.drops)
         if any(self._remove(removal) for removal in removals[:2]):
             return True
         for rewrite in [p for p in propose_rewrites(self.survey) if not self.failures[p.key]][:2]:
@@ -178,10 +153,9 @@ class Search:
         order = np.argsort([-r.promise / r.drops[0].saving * n for r, n in zip(removals, noise, strict=True)])
         removals = [removals[i] for i in order]
         for removal in [combine(self.survey, removals, constants), *removals[:4]]:
-            starts = [n for draft in removal.starts(self.survey) if (n := self.shop.prepare(draft))]
-            starts.sort(key=lambda n: evaluate(self.problem, n.program, n.program.theta)[0])
-            if starts and output_sizes(starts[0], True)[0] < self.now.size:
-                fit = minimise(self.problem, starts[0], _POLISH, 5e-3)
+            start = self._start(removal.starts(self.survey))
+            if start and output_sizes(start, folded=True)[0] < self.now.size:
+                fit = minimise(self.problem, start, _POLISH, 5e-3)
                 if math.isfinite(fit.deviance):
                     self._move_to(*self.shop.record(fit))
                     return True
@@ -195,6 +169,7 @@ class Search:
         constants = self.shop.judge.length(self.now.network)[2] / (self.shop.judge.price + 1e-300) / 2
         self.cut(self.shop.rng.uniform(0.1, 0.3 + 0.1 * self.vain_kicks) * constants, shuffled=True)
         self.failures.clear()
+        self.suspects.clear()
         self.stalls = 0
 
     @property

@@ -22,7 +22,9 @@ def _scaled(node: Node, by: float, bias: float) -> Node:
 def _regauge(factor: Shape, child: Node) -> tuple[Shape, Node]:
     """A node's scale and bias repeat those of its only reader. Keep one of each."""
     function = FUNCTIONS[factor.function]
-    bias, shift = (child.bias - factor.shift, 0.0) if function.fits_shift else (0.0, factor.shift - child.bias)
+    bias, shift = (
+        (child.bias - factor.shift, 0.0) if function.fits_shift else (0.0, factor.shift - child.bias)
+    )
     if function.fits_scale:
         return factor._replace(scale=1.0, shift=shift * factor.scale), _scaled(child, factor.scale, bias)
     if bias in UNITS or any(term.weight in UNITS for term in child.terms):
@@ -72,7 +74,9 @@ def _merge_terms(bias: float, terms: list[Term]) -> Node:
         if len(term.factors) == 1 and isinstance(table := term.factors[0], Table):
             key = table.source
             if key in merged and isinstance(earlier := merged[key].factors[0], Table):
-                values = term.weight * np.array(table.values) + merged.pop(key).weight * np.array(earlier.values)
+                values = term.weight * np.array(table.values) + merged.pop(key).weight * np.array(
+                    earlier.values
+                )
                 term = Term(1.0, (Table(table.source, tuple(values.tolist())),))
         elif linear := lone_linear(term):
             key = linear.source
@@ -86,7 +90,7 @@ def _merge_terms(bias: float, terms: list[Term]) -> Node:
 
 
 def _absorb(term: Term, nodes: list[Node], n_inputs: int, readers: Counter[int], final: bool) -> Term:
-    """The term with the nodes that it reads written into it, where they are constant, linear or one product."""
+    """The term with the nodes that it reads written in, where they are constant, linear or one product."""
     weight, factors = term.weight, []
     for factor in term.factors:
         if factor.source < n_inputs or not isinstance(factor, Shape):
@@ -103,7 +107,9 @@ def _absorb(term: Term, nodes: list[Node], n_inputs: int, readers: Counter[int],
             factors += only.factors
         elif only and (inner := lone_linear(only)) and not gentle:
             shift = inner.shift + (factor.shift - child.bias) / only.weight
-            factors.append(Shape(inner.source, factor.function, factor.scale * only.weight, shift, factor.exponent))
+            factors.append(
+                Shape(inner.source, factor.function, factor.scale * only.weight, shift, factor.exponent)
+            )
         else:
             if readers[factor.source] == 1 and not lone_linear(term):
                 factor, nodes[factor.source - n_inputs] = _regauge(factor, child)
@@ -117,7 +123,7 @@ def simplify(network: Network, final: bool = False) -> Network:
     n_inputs, nodes = network.n_inputs, list(network.nodes)
     readers = Counter([factor.source for factor in network.factors()])
     for index, node in enumerate(nodes):
-        bias, terms = node.bias, []
+        bias, terms = node.bias, list[Term]()
         for term in node.terms:
             first = term.factors[0] if len(term.factors) == 1 else None
             if not (isinstance(first, Shape) and first.source < n_inputs and first.function != "power"):

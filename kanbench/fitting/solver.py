@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Prior:
-    """What shapes a spline network: the penalty theta' matrix theta, and coefficients that must be ordered."""
+    """For a spline network: the penalty theta' matrix theta, and coefficients that must be ordered."""
 
     matrix: Floats  # over the free constants
     ordered: tuple[Ints, ...] = ()  # runs of free constants, each never decreasing
@@ -48,7 +48,7 @@ def evaluate(problem: Problem, program: Program, theta: Floats) -> tuple[float, 
         deviance, trace = on_chunk(problem.whole)
     else:
         deviance, trace = sum(part for part, _ in problem.map(on_chunk, problem.chunks)), None
-    return (deviance if math.isfinite(deviance) else math.inf), trace
+    return (max(deviance, 0.0) if math.isfinite(deviance) else math.inf), trace
 
 
 def _forward_cost(problem: Problem, program: Program) -> float:
@@ -96,7 +96,9 @@ def _solve(hessian: Floats, added: Floats, gradient: Floats) -> Floats | None:
     return None if failed else step
 
 
-def _ordered_step(hessian: Floats, added: Floats, gradient: Floats, now: Floats, prior: Prior) -> Floats | None:
+def _ordered_step(
+    hessian: Floats, added: Floats, gradient: Floats, now: Floats, prior: Prior
+) -> Floats | None:
     """The damped step under the order constraints: tie each pair that crosses, and solve again."""
     lower, upper = (np.concatenate([run[part] for run in prior.ordered]) for part in (np.s_[:-1], np.s_[1:]))
     tied, pulled, active = hessian.copy(), gradient.copy(), np.zeros(len(lower), dtype=bool)
@@ -119,7 +121,7 @@ def _ordered_step(hessian: Floats, added: Floats, gradient: Floats, now: Floats,
 
 
 def _owners(program: Program, free: Free) -> tuple[Ints, Ints, Ints]:
-    """For each factor its term and node, and for each free constant its factor (-1 for weights and biases)."""
+    """Each factor's term and node, and each free constant's factor (-1 for weights and biases)."""
     terms = np.repeat(np.arange(len(program.term_ends) - 1), np.diff(program.term_ends))
     nodes = np.searchsorted(program.node_ends, terms, side="right") - 1
     return terms, nodes, np.searchsorted(program.factors[:, kernels.FIRST], free.positions, side="right") - 1
@@ -208,7 +210,9 @@ def minimise(
         else:
             break
         gained, predicted = before - loss, step @ (gradient + added * step)
-        damping = max(damping * (0.1 if gained > 0.6 * predicted else 0.5 if gained > 0.25 * predicted else 2), 1e-13)
+        damping = max(
+            damping * (0.1 if gained > 0.6 * predicted else 0.5 if gained > 0.25 * predicted else 2), 1e-13
+        )
         brakes *= 0.3
         settled = gained < min(tolerance * loss, tolerance * 1000 * problem.noise(deviance))
         if settled or (iteration > 0 and deviance - goal > 4 * gained):

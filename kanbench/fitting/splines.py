@@ -8,7 +8,7 @@ from kanbench.fitting.constants import free_constants
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.solver import Fit, Prior, evaluate, minimise
 from kanbench.network import binning, kernels
-from kanbench.network.graph import Factor, Floats, Network, Node, Spline, Table, Term
+from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline, Table, Term
 from kanbench.network.surgery import select, single
 
 _MAX_HIDDEN_INPUTS = 24  # hidden nodes read only the inputs with the largest effects
@@ -22,7 +22,9 @@ def line(source: int, u: Floats, grid: int, degree: int, slope: float = 0.0) -> 
     high = max(high, low + 1e-9 * abs(low) + 1e-100)
     grid = min(grid, max(len(distinct) - degree, 1))
     degree = min(degree, max(len(distinct) - 1, 1))
-    inner = (0.8 * np.quantile(distinct, np.linspace(0, 1, grid + 1)) + 0.2 * np.linspace(low, high, grid + 1))[1:-1]
+    inner = (
+        0.8 * np.quantile(distinct, np.linspace(0, 1, grid + 1)) + 0.2 * np.linspace(low, high, grid + 1)
+    )[1:-1]
     knots = np.concatenate([[low] * (degree + 1), inner, [high] * (degree + 1)])
     spline = Spline(source, tuple(knots.tolist()), (), degree)
     return spline._replace(coefficients=tuple((slope * (sites(spline) - u.mean())).tolist()))
@@ -51,7 +53,7 @@ def _passes(problem: Problem, network: Network) -> tuple[Floats, Floats]:
 
 
 def _directions(problem: Problem, network: Network) -> list[int]:
-    """For each factor: 1 if it must rise, -1 if it must fall. Whatever a constrained input reaches must rise."""
+    """For each factor: 1 if it must rise, -1 if it must fall. All that a constrained input reaches rises."""
     ways = problem.monotone.tolist()
     for node in network.nodes:
         ways.append(int(any(ways[factor.source] for term in node.terms for factor in term.factors)))
@@ -64,13 +66,22 @@ def _prior(problem: Problem, fit: Fit, sparsity: float) -> Prior:
     free, influence = free_constants(network), (_passes(problem, network)[1] ** 2).mean(axis=1)
     matrix, ordered = np.zeros((len(free.positions),) * 2), []
     unexplained = (fit.deviance + problem.floor) / (problem.null_deviance + problem.floor)
-    for factor, row, weight, way in zip(network.factors(), network.program.factors, influence, _directions(problem, network), strict=True):
-        if not isinstance(factor, Spline | Table):
+    if problem.loss.log_link:  # there the curves are of order one, however faint the signal
+        root = problem.loss.working(
+            problem.y, np.full(problem.n_rows, problem.loss.link(problem.mean)), problem.whole.root_weights
+        )[0]
+        unexplained = 3 * noise / float(np.mean(root**2))
+    for factor, row, weight, way in zip(
+        network.factors(), network.program.factors, influence, _directions(problem, network), strict=True
+    ):
+        if isinstance(factor, Shape):
             continue
         own = slice(row[kernels.FIRST], row[kernels.FIRST] + row[kernels.COUNT])
         values, columns = network.program.theta[own], free.columns[own]
         centring = np.eye(len(values)) - 1 / len(values)
-        block = sparsity * 0.5 * noise / (values.var() + noise / (weight * problem.n_rows + 1e-300)) * centring
+        block = (
+            sparsity * 0.5 * noise / (values.var() + noise / (weight * problem.n_rows + 1e-300)) * centring
+        )
         block += 1e-9 * weight * centring
         if isinstance(factor, Spline):
             block += problem.settings.smoothness * 10 * unexplained * weight * _curvature(factor)
@@ -79,9 +90,11 @@ def _prior(problem: Problem, fit: Fit, sparsity: float) -> Prior:
     return Prior(matrix, tuple(ordered))
 
 
-def train(problem: Problem, network: Network, iterations: int, sparsity: float = 0.0) -> Fit:
+def train(
+    problem: Problem, network: Network, iterations: int, sparsity: float = 0.0, tolerance: float = 5e-3
+) -> Fit:
     fit = Fit(network, evaluate(problem, network.program, network.program.theta)[0])
-    return minimise(problem, network, iterations, 5e-3, prior=_prior(problem, fit, sparsity))
+    return minimise(problem, network, iterations, tolerance, prior=_prior(problem, fit, sparsity))
 
 
 def _edge(problem: Problem, j: int, slope: float = 0.0) -> Term:
@@ -98,11 +111,16 @@ def _screened(problem: Problem, count: int) -> list[int]:
         return problem.varying
     rows, gains = problem.whole, []
     centred = rows.root_weights * (rows.y - problem.mean)
-    spread = (np.abs(centred) - np.abs(centred).mean())
+    spread = np.abs(centred) - np.abs(centred).mean()
     for j in problem.varying:
         knots = np.unique(np.quantile(rows.inputs[j], np.linspace(0, 1, 17)))
         bins = binning.locate(knots, rows.inputs[j])[0]
-        gains.append(sum(binning.binned_gain(rows.root_weights[:, None].copy(), r, bins, 16, 4)[0] for r in (centred, spread)))
+        gains.append(
+            sum(
+                binning.binned_gain(rows.root_weights[:, None].copy(), np.zeros(1), r, bins, 16)[0]
+                for r in (centred, spread)
+            )
+        )
     return sorted(problem.varying[i] for i in np.argsort(gains)[-count:])
 
 
@@ -115,25 +133,47 @@ def _deepen(problem: Problem, additive: Network, widths: Sequence[int], rng: np.
     z = (chunk.inputs[numeric].T - problem.X[:, numeric].mean(axis=0)) / spreads
     residual = problem.loss.working(chunk.y, additive.predict(chunk.inputs.T)[:, 0], chunk.root_weights)[1]
     strengths, directions = np.linalg.eigh((z * residual[:, None]).T @ z)
-    directions = np.column_stack([directions[:, np.argsort(-np.abs(strengths))], rng.normal(size=(len(numeric), widths[0]))])
+    directions = np.column_stack(
+        [directions[:, np.argsort(-np.abs(strengths))], rng.normal(size=(len(numeric), widths[0]))]
+    )
     nodes = [Node(0.0, additive.nodes[0].terms)]
     for direction in directions.T[: (widths[0] - 1) * bool(numeric)]:
-        nodes.append(Node(0.0, tuple(_edge(problem, j, a / s) for j, a, s in zip(numeric, direction, spreads, strict=True))))
-    sample, first, bias = problem.X[:20000], 0, additive.nodes[0].bias
+        nodes.append(
+            Node(
+                0.0,
+                tuple(_edge(problem, j, a / s) for j, a, s in zip(numeric, direction, spreads, strict=True)),
+            )
+        )
+    sample, first, bias = problem.X, 0, additive.nodes[0].bias
     for depth, width in enumerate([*widths[1:], 1], start=1):
         layer = range(n_inputs + first, n_inputs + len(nodes))
         values, first = Network(n_inputs, tuple(nodes), tuple(layer)).predict(sample).T, len(nodes)
         bias += values[0].mean()
         for position in range(width):
-            slopes = np.abs(rng.normal(size=len(layer))) / (values.std(axis=1) + 1e-300) if position else np.eye(len(layer))[0]
-            edges = [line(source, u, settings.grid, settings.k, slope) for source, u, slope in zip(layer, values, slopes, strict=True)]
+            slopes = (
+                np.abs(rng.normal(size=len(layer))) / (values.std(axis=1) + 1e-300)
+                if position
+                else np.eye(len(layer))[0]
+            )
+            edges = [
+                line(source, u, settings.grid, settings.k, slope)
+                for source, u, slope in zip(layer, values, slopes, strict=True)
+            ]
             nodes.append(Node(bias * (depth == len(widths)), tuple(Term(1.0, (edge,)) for edge in edges)))
     return Network(n_inputs, tuple(nodes), (n_inputs + len(nodes) - 1,))
 
 
+def resampled(curve: Factor, grid: Spline) -> Spline:
+    """The spline on the knots of `grid` that is closest to the curve."""
+    count = len(grid.coefficients)
+    points = np.interp(np.linspace(0, 1, 6 * count), np.linspace(0, 1, count), sites(grid))
+    design = np.transpose([grid._replace(coefficients=tuple(unit))(points) for unit in np.eye(count)])
+    return grid._replace(coefficients=tuple(np.linalg.lstsq(design, curve(points))[0].tolist()))
+
+
 def regrid(problem: Problem, network: Network) -> Network:
     """Move the knots of each hidden node's edges to where its values now lie."""
-    values, settings = network.values(problem.X[:20000]), problem.settings
+    values, settings = network.values(problem.X), problem.settings
 
     def moved(factor: Factor) -> Factor:
         if not isinstance(factor, Spline) or factor.source < network.n_inputs:
@@ -141,19 +181,24 @@ def regrid(problem: Problem, network: Network) -> Network:
         fresh = line(factor.source, values[factor.source], settings.grid, settings.k)
         if problem.is_constrained:  # Schoenberg's approximation keeps the direction
             coefficients = factor(sites(fresh))
-            ordered = np.maximum.accumulate(coefficients) if min(np.diff(factor.coefficients)) >= 0 else coefficients
+            ordered = (
+                np.maximum.accumulate(coefficients)
+                if min(np.diff(factor.coefficients)) >= 0
+                else coefficients
+            )
             return fresh._replace(coefficients=tuple(ordered.tolist()))
-        points = np.interp(np.linspace(0, 1, 60), np.linspace(0, 1, len(fresh.coefficients)), sites(fresh))
-        design = [fresh._replace(coefficients=tuple(unit))(points) for unit in np.eye(len(fresh.coefficients))]
-        return fresh._replace(coefficients=tuple(np.linalg.lstsq(np.transpose(design), factor(points))[0].tolist()))
+        return resampled(factor, fresh)
 
-    nodes = [Node(n.bias, tuple(Term(t.weight, tuple(map(moved, t.factors))) for t in n.terms)) for n in network.nodes]
+    nodes = [
+        Node(n.bias, tuple(Term(t.weight, tuple(map(moved, t.factors))) for t in n.terms))
+        for n in network.nodes
+    ]
     return Network(network.n_inputs, tuple(nodes), network.outputs)
 
 
 def prune(problem: Problem, fit: Fit) -> Network:
-    """Replace each edge whose variation the output hardly feels by its mean. An edge is all the terms of a node
-    that read one source."""
+    """Replace each edge whose variation the output hardly feels by its mean. An edge is all the terms of a
+    node that read one source."""
     network, (values, influence) = fit.network, _passes(problem, fit.network)
     threshold = 6 * problem.settings.sparsity * problem.noise(fit.deviance) / problem.n_rows
     nodes, f, alive = [], 0, set(range(network.n_inputs))

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from kanbench.fitting.problem import Problem
-from kanbench.fitting.search import Search, Workshop
+from kanbench.fitting.search import Search
 from kanbench.fitting.solver import Fit, minimise
+from kanbench.fitting.workshop import Workshop
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.surgery import single, topped
 
@@ -36,7 +37,9 @@ def refined(shop: Workshop, draft: Network, iterations: int = 10) -> Fit | None:
 
 def plain(shop: Workshop) -> Fit:
     """The best constant."""
-    return Fit(single(shop.problem.n_inputs, shop.problem.loss.link(shop.problem.mean)), shop.problem.null_deviance)
+    return Fit(
+        single(shop.problem.n_inputs, shop.problem.loss.link(shop.problem.mean)), shop.problem.null_deviance
+    )
 
 
 def _exponential(problem: Problem, network: Network, sign: float) -> Network:

@@ -1,16 +1,20 @@
 """What all kinds of edit share: the sources that they may read, and the price of an edit."""
 
-import math
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import JOIN_COST, NODES_PER_CONSTANT, Source, categorical_source, numeric_source
+from kanbench.fitting.dictionary import (
+    JOIN_COST,
+    NODES_PER_CONSTANT,
+    Source,
+    categorical_source,
+    numeric_source,
+)
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
-from kanbench.fitting.dev import T
 from kanbench.network import binning
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Factor, Floats, Network, Shape, Term
@@ -20,15 +24,20 @@ from kanbench.network.library import FUNCTIONS
 Edit = Callable[[Network], Network]
 
 
+_FIRMNESS = 1e-4  # the share of a new curve that the present constants are not trusted to cancel
+GENTLE = 0.15  # of the whole step
+
+
 class Proposal(NamedTuple):
     promise: float  # the fall in score that the linearisation predicts
     key: Hashable  # names the edit across rounds, so that a failure is remembered
     edit: Edit
+    gentle: Edit | None = None  # a small step the same way, for when the whole one leaves the linear range
 
 
 def price(problem: Problem) -> float:
     """The score that each constant must earn, beyond what leaving rows out already charges."""
-    return T("PRICE", 0.2) * math.log(max(problem.n_rows, 600)) * problem.settings.parsimony * problem.dispersion
+    return 1.45 * problem.settings.parsimony * problem.dispersion
 
 
 def input_sources(problem: Problem) -> dict[int, Source]:
@@ -46,7 +55,10 @@ def factor_cost(factor: Factor) -> float:
     if not isinstance(factor, Shape):
         return 1.0
     function = FUNCTIONS[factor.function]
-    scaled, shifted = function.fits_scale and abs(factor.scale) != 1, function.fits_shift and factor.shift != 0
+    scaled, shifted = (
+        function.fits_scale and abs(factor.scale) != 1,
+        function.fits_shift and factor.shift != 0,
+    )
     size = 1 + (not factor.is_linear) * function.size + 2 * scaled + 2 * shifted
     constants = scaled + (shifted and factor.function != "sign") + (factor.exponent % 0.5 != 0)
     return constants + size / NODES_PER_CONSTANT + (not factor.is_linear) * function.cost
@@ -93,20 +105,41 @@ class Survey:
         share = np.minimum(gain / (self.at.deviance + self.problem.floor), 0.999)
         return -self.problem.n_rows * np.log1p(-share) - self._rate * cost
 
+    def stiffness(self, reach: float) -> float:
+        """The ridge that keeps a step within `reach` unless the rows insist."""
+        return 0.3 * self.problem.noise(self.at.deviance) / (reach * reach + 1e-300)
+
+    @cached_property
+    def reaches(self) -> list[float]:
+        """For each node, the change of its value over which the output follows it about linearly."""
+        n_inputs, nodes = self.network.n_inputs, self.at.nodes
+        reaches = np.maximum(3 * nodes.std(axis=1), np.abs(nodes.mean(axis=1))).tolist()
+        for factor in self.network.factors():
+            if (
+                factor.source >= n_inputs
+                and isinstance(factor, Shape)
+                and FUNCTIONS[factor.function].fits_scale
+            ):
+                reaches[factor.source - n_inputs] = 1.5 / abs(factor.scale)
+        reaches[-1] = 1.0 if self.problem.loss.log_link else float(np.ptp(self.problem.y))
+        return reaches
+
     def moments(
-        self, site: Floats, source: Source, firmness: float, released: list[int] | None = None
+        self, site: Floats, reach: float, source: Source, released: list[int] | None = None
     ) -> tuple[Floats, Floats]:
         """G and p such that adding site * d(u) changes the deviance by d'Gd - 2p'd, for d at the knots.
 
-        The present constants, but for the `released` ones, readjust. `firmness` is the share of d that they
-        are not trusted to cancel.
+        The present constants, but for the `released` ones, readjust. The linearisation holds for d up to
+        about `reach`.
         """
         at = self.at
         gram, overlap, pull = binning.hat_moments(
             at.basis, at.leftover, site, source.bins, source.along, len(source.knots)
         )
         self.problem.meter.charge(120 + len(site) * (0.008 + 0.0004 * overlap.shape[1]))
+        gram *= 1 + _FIRMNESS
+        gram.flat[:: len(gram) + 1] += self.stiffness(reach)
         if released:
             directions = np.linalg.qr(at.root[:, released])[0]
             overlap -= overlap @ directions @ directions.T
-        return (1 + firmness) * gram - overlap @ overlap.T, pull
+        return gram - overlap @ overlap.T, pull

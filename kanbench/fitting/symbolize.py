@@ -7,8 +7,8 @@ import numpy as np
 from kanbench.errors import InputError
 from kanbench.fitting.dictionary import numeric_source
 from kanbench.fitting.matching import best_matches
-from kanbench.fitting.search import Workshop
 from kanbench.fitting.solver import Fit
+from kanbench.fitting.workshop import Workshop
 from kanbench.network import binning, kernels
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Floats, Network, Node, Table, Term
@@ -41,7 +41,9 @@ def symbolize(shop: Workshop, fit: Fit) -> Network:
             if isinstance(table := term.factors[0], Table):
                 base = table.values[np.bincount(rows.inputs[table.source].astype(int)).argmax()]
                 bias += term.weight * base
-                terms.append(Term(1.0, (Table(table.source, tuple(term.weight * (v - base) for v in table.values)),)))
+                terms.append(
+                    Term(1.0, (Table(table.source, tuple(term.weight * (v - base) for v in table.values)),))
+                )
             else:
                 curves[table.source] = curves.get(table.source, 0) + term.weight * values
         for index, curve in curves.items():
@@ -50,10 +52,16 @@ def symbolize(shop: Workshop, fit: Fit) -> Network:
                 continue
             problem.meter.charge(800)
             target = site * (curve - curve.mean())
-            gram, _, pull = binning.hat_moments(no_basis, target, site, source.bins, source.along, len(source.knots))
-            matches = best_matches(source, gram, pull, np.zeros(len(pull)), True, partial(demerit, target @ target))
+            gram, _, pull = binning.hat_moments(
+                no_basis, target, site, source.bins, source.along, len(source.knots)
+            )
+            matches = best_matches(
+                source, gram, pull, np.zeros(len(pull)), True, partial(demerit, target @ target)
+            )
             span, way = np.linspace(*source.bounds, 64), ways[index]
-            best = next((m for m in matches if not way or (way * m.weight * np.diff(m.shape(span))).min() >= 0), None)
+            best = next(
+                (m for m in matches if not way or (way * m.weight * np.diff(m.shape(span))).min() >= 0), None
+            )
             if best:
                 shape = best.shape._replace(shift=source.centre) if best.shape.is_linear else best.shape
                 bias += best.offset + best.weight * (shape.shift - best.shape.shift)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from kanbench.fitting.constants import free_constants
-from kanbench.fitting.drops import Surgeon
 from kanbench.fitting.linearisation import inverse_root
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.simplify import lone_linear, simplify
 from kanbench.fitting.solver import Fit, evaluate, normal_equations
+from kanbench.fitting.surgeon import Surgeon
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
 from kanbench.network.program import with_constants
 from kanbench.network.surgery import select
@@ -90,7 +90,10 @@ def _round_held(problem: Problem, network: Network, limit: float) -> Network:
         value = float(theta[position])
         for digits in range(2, 17) if value != significant(value, 3) else ():
             theta[position] = significant(value, digits)
-            if problem.admits(with_constants(network, theta)) and evaluate(problem, program, theta)[0] <= limit:
+            if (
+                problem.admits(with_constants(network, theta))
+                and evaluate(problem, program, theta)[0] <= limit
+            ):
                 break
             theta[position] = value
     return with_constants(network, theta)
@@ -102,7 +105,10 @@ def round_constants(problem: Problem, fit: Fit) -> Fit:
     The deviance may rise by what two constants gain by chance, or by a small part of what is unexplained.
     """
     explained, noise = max(problem.null_deviance - fit.deviance, 0), problem.noise(fit.deviance)
-    allowance = max(min(2 * noise, 5e-3 * fit.deviance), min(2e-3 * fit.deviance, 1e-4 * explained)) + 1e6 * problem.floor
+    allowance = (
+        max(min(2 * noise, 5e-3 * fit.deviance), min(2e-3 * fit.deviance, 1e-4 * explained))
+        + 1e6 * problem.floor
+    )
     network = _round_held(problem, fit.network, fit.deviance + 0.1 * allowance)
     program, free = network.program, free_constants(network)
     hessian = normal_equations(problem, program, program.theta, free)[0]
@@ -114,21 +120,27 @@ def round_constants(problem: Problem, fit: Fit) -> Fit:
         return Fit(_without_zeros(rounded), deviance) if holds else None
 
     # The loosest go first, since they can lose most digits; the output's bias goes last and keeps the mean.
-    looseness = np.where(free.positions == len(network.nodes) - 1, np.inf, diagonal * program.theta[free.positions] ** 2)
+    looseness = np.where(
+        free.positions == len(network.nodes) - 1, np.inf, diagonal * program.theta[free.positions] ** 2
+    )
     for caution, ridge in ((1, 1e-6), (1, 1e-3), (10, 1)):
         root = inverse_root(hessian, ridge * diagonal + noise * free.stiffness + 1e-300)
         surgeon, left = Surgeon(program.theta, free.positions, free.columns, root), allowance / caution
         for done, position in enumerate(free.positions[np.argsort(looseness, kind="stable")].tolist()):
             share = left / min(count - done, 1 + (count - done) / 3)
             for value in _plainer(float(surgeon.theta[position]), count <= _FEW_CONSTANTS):
-                if (cost := surgeon.cost({position: value})) <= share and (value or not free.stiffness[free.columns[position]]):
+                if (cost := surgeon.cost({position: value})) <= share and (
+                    value or not free.stiffness[free.columns[position]]
+                ):
                     break
             surgeon.hold({position: value})
             left -= cost
         if rounded := verified(surgeon.theta):
             return rounded
     # Where the linearisation misleads, all constants get the same number of digits.
-    plain = (np.array([significant(value, digits) for value in program.theta.tolist()]) for digits in range(3, 16))
+    plain = (
+        np.array([significant(value, digits) for value in program.theta.tolist()]) for digits in range(3, 16)
+    )
     return next(filter(None, map(verified, plain)), fit)
 
 

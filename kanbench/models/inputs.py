@@ -59,7 +59,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
             validation = None if validation is None else validation[kept]
         self.preparation_ = Preparation.fit(table)
         self.n_features_in_ = table.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         prepared = self.preparation_.transform(table)

@@ -11,6 +11,7 @@ import numpy as np
 from joblib import cpu_count, effective_n_jobs
 
 from kanbench.errors import InputError
+from kanbench.fitting.losses import make_loss
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.models.conformal import check_intervals_apply
 from kanbench.models.equation import EquationModel
@@ -127,6 +128,8 @@ class KANRegressor(EquationRegressor):
             held_out = self._calibration_rows(weights, read_mask(validation_mask, len(table)), settings.seed)
             sample_weight = np.where(held_out, 0.0, weights)
         data = self._prepare_training(table, y, sample_weight, validation_mask)
+        for column in data.Y.T:  # before the rows are reordered, so that the message can name one
+            make_loss(self.loss, self.tweedie_power).check(column)
         if data.validation is None:
             data = standard_form(data)
         result = find_equations(

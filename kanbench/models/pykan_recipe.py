@@ -71,7 +71,7 @@ def train(
     # pykan shuffles the rows, so their weights travel as a last column of the labels.
     labels = Y if weights is None else np.column_stack([Y, weights / weights.mean()])
     x, y = torch.tensor(X, device=recipe.device), torch.tensor(labels, device=recipe.device)
-    # pykan prunes and converts on its "test" rows. It gets training rows instead, as many as a 70/30 split has.
+    # pykan prunes and converts on its "test" rows. It gets as many training rows as a 70/30 split has.
     shown = np.random.default_rng(seed).permutation(len(X))[: max(round(len(X) * 3 / 7), min(len(X), 100))]
     rows = {"train_input": x, "train_label": y, "test_input": x[shown], "test_label": y[shown]}
     options = {

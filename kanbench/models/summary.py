@@ -62,7 +62,7 @@ def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mas
         return f"{mask.any(axis=1).sum():,} of {len(mask):,} rows"
 
     def columns(mask: Mask) -> str:
-        return quoted(list(compress(preparation.names, mask.any(axis=0))))
+        return quoted(list(compress(preparation.names, np.atleast_1d(mask.any(axis=0)))))
 
     sentences = []
     if outside.any():

@@ -24,10 +24,11 @@ def locate(knots: Floats, u: Floats) -> tuple[Ints, Floats]:
 
 
 @compiled
-def binned_gain(sites: Floats, residual: Floats, bins: Ints, count: int, merged: int) -> Floats:
+def binned_gain(sites: Floats, stiffness: Floats, residual: Floats, bins: Ints, count: int) -> Floats:
     """For each column s of `sites`, the fall in squared error from adding s * (a constant for each bin).
 
-    Three resolutions, each `merged` times coarser, are tried, less what noise alone would gain.
+    Three resolutions, each four times coarser, are tried, less what noise alone would gain. `stiffness`
+    is a ridge on each site's constants.
     """
     n, n_sites = sites.shape
     pull, mass = np.zeros((count, n_sites)), np.zeros((count, n_sites))
@@ -40,14 +41,14 @@ def binned_gain(sites: Floats, residual: Floats, bins: Ints, count: int, merged:
             mass[b, s] += sites[i, s] * sites[i, s]
     best = np.full(n_sites, -math.inf)
     for s in range(n_sites):
-        for width in (1, merged, merged * merged):
+        for width in (1, 4, 16):
             gain = 0.0
             for first in range(0, count, width):
                 p, m = 0.0, 0.0
                 for b in range(first, min(first + width, count)):
                     p, m = p + pull[b, s], m + mass[b, s]
                 if m > 0:
-                    gain += p * p / m - noise
+                    gain += (p * p - m * noise) / (m + stiffness[s])
             best[s] = max(best[s], gain)
     return best
 
@@ -113,8 +114,8 @@ def shape_table(codes: Ints, constants: Floats, knots: Floats) -> Floats:
 def _linearise(
     code: int, state: Floats, knots: Floats, gram: Floats, pull: Floats, old: Floats
 ) -> tuple[float, Floats, Floats]:
-    """For the curve c*f(a*(u - s); p) + o with state (c, a, s, p, o): the change d'Gd - 2 pull'd that it makes
-    in place of `old`, its derivatives by the state, and the pull that is left."""
+    """For the curve c*f(a*(u - s); p) + o with state (c, a, s, p, o): the change d'Gd - 2 pull'd that it
+    makes in place of `old`, its derivatives by the state, and the pull that is left."""
     tangents, slope, difference = np.ones((5, len(knots))), np.empty(len(knots)), np.empty(len(knots))
     shape_rows(code, state[1], state[2], state[3], knots, tangents[0], slope)
     for b in range(len(knots)):
@@ -150,7 +151,14 @@ def _damped_step(normal: Floats, step: Floats, movable: Floats, damping: float) 
 
 @compiled
 def refine_curves(
-    codes: Ints, states: Floats, movable: Floats, knots: Floats, bounds: Floats, gram: Floats, pull: Floats, old: Floats
+    codes: Ints,
+    states: Floats,
+    movable: Floats,
+    knots: Floats,
+    bounds: Floats,
+    gram: Floats,
+    pull: Floats,
+    old: Floats,
 ) -> Floats:
     """A few Levenberg-Marquardt steps on each row of `states`, within its domain. Returns the changes."""
     changes = np.empty(len(codes))

@@ -9,18 +9,16 @@ from kanbench.network.graph import Floats, Network
 from kanbench.network.intervals import PROVED, bounds, first_not_monotone
 from kanbench.network.ladder import Certificate
 
-MARGIN = 0.1
 
-
-def widened_box(X: Floats, levels: Sequence[int] | None = None) -> Floats:
-    """Each input's range, widened by a tenth at both ends, as inputs by (low, high).
+def widened_box(X: Floats, levels: Sequence[int] | None = None, margin: float = 0.1) -> Floats:
+    """Each input's range, widened by that share of it at both ends, as inputs by (low, high).
 
     A column that is never negative stays so: its box reaches down to half its minimum at most, where
     logarithms and reciprocals are still defined.
     """
     low, high = X.min(axis=0), X.max(axis=0)
-    margin = MARGIN * (high - low)
-    box = np.column_stack([np.where(low >= 0, np.maximum(low - margin, low / 2), low - margin), high + margin])
+    extra = margin * (high - low)
+    box = np.column_stack([np.where(low >= 0, np.maximum(low - extra, low / 2), low - extra), high + extra])
     for column, count in enumerate([] if levels is None else levels):
         if count:
             box[column] = 0, count - 1
@@ -30,6 +28,8 @@ def widened_box(X: Floats, levels: Sequence[int] | None = None) -> Floats:
 def value_bounds(network: Network, box: Floats) -> Floats | None:
     """Every value's (low, high) on the box, or None where the network may be undefined there."""
     program = network.program
+    if not np.isfinite(program.theta).all():
+        return None
     failed, result = bounds(*program[:3], program.theta, box, -1)
     return result[:, :2] if failed == PROVED and np.isfinite(result[:, :2]).all() else None
 
@@ -45,7 +45,7 @@ def certify(network: Network, box: ArrayLike, monotone: ArrayLike | None = None)
     ):
         return None
     return Certificate(
-        box=tuple(map(tuple, limits.tolist())),
-        bounds=tuple(map(tuple, values[list(network.outputs)].tolist())),
+        box=tuple((low, high) for low, high in limits.tolist()),
+        bounds=tuple((low, high) for low, high in values[list(network.outputs)].tolist()),
         monotone=tuple(directions.tolist()),
     )

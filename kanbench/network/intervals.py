@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from kanbench.network import kernels as k
 from kanbench.network.graph import Floats
@@ -136,16 +137,20 @@ def first_not_monotone(
             piece[j, 0] = box[j, 0] + cut * step
             piece[j, 1] = box[j, 1] if cut == _SLICES - 1 else box[j, 0] + (cut + 1) * step
             failed, result = bounds(node_ends, term_ends, factors, theta, piece, j)
-            if failed != PROVED or not (result[output, 2] >= 0 if monotone[j] > 0 else result[output, 3] <= 0):
+            if failed != PROVED or not (
+                result[output, 2] >= 0 if monotone[j] > 0 else result[output, 3] <= 0
+            ):
                 return j
     return PROVED
 
 
 @exact
-def are_defined(codes: Ints, constants: Floats, low: float, high: float) -> Ints:
+def are_defined(codes: Ints, constants: Floats, low: float, high: float) -> NDArray[np.bool_]:
     """For each row (scale, shift, exponent), whether that shape is defined from low to high."""
     result = np.empty(len(codes), np.bool_)
     for d in range(len(codes)):
-        z = _times((constants[d, 0], constants[d, 0]), _plus((low, high), (-constants[d, 1], -constants[d, 1])))
+        z = _times(
+            (constants[d, 0], constants[d, 0]), _plus((low, high), (-constants[d, 1], -constants[d, 1]))
+        )
         result[d] = is_defined(codes[d], z[0], z[1], constants[d, 2])
     return result

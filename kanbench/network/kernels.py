@@ -16,9 +16,26 @@ from kanbench.network.library import FUNCTIONS
 Ints = NDArray[np.int64]
 
 CODES = {name: code for code, name in enumerate([*FUNCTIONS, "spline", "table"])}
-POWER, EXP, LOG, ABS, RAMP, SIGN, SIN, COS, TAN, TANH, ATAN, ASIN, ACOS, ATANH, GAUSSIAN, SILU, SPLINE, TABLE = (
-    CODES.values()
-)
+(
+    POWER,
+    EXP,
+    LOG,
+    ABS,
+    RAMP,
+    SIGN,
+    SIN,
+    COS,
+    TAN,
+    TANH,
+    ATAN,
+    ASIN,
+    ACOS,
+    ATANH,
+    GAUSSIAN,
+    SILU,
+    SPLINE,
+    TABLE,
+) = CODES.values()
 # Columns of `Program.factors`
 CODE, SOURCE, FIRST, COUNT, DEGREE, KNOT = range(6)
 MAX_DEGREE = 15
@@ -160,7 +177,7 @@ def shape_rows(
 def _basis(knots: Floats, first: int, count: int, degree: int, u: float, work: Floats) -> int:
     """The degree + 1 B-splines that are not zero at u, by de Boor's recurrence; returns the first's index.
 
-    work[0] receives their values, continued along the tangent outside the base interval; work[1] their slopes.
+    work[0] gets their values, continued along the tangent outside the base interval; work[1] their slopes.
     """
     x = min(max(u, knots[first + degree]), knots[first + count])
     span, width = first + degree, count - degree

@@ -49,7 +49,14 @@ def compile_network(network: Network) -> Program:
             else:
                 if factor.degree > kernels.MAX_DEGREE:
                     raise ValueError(f"A spline's degree can be at most {kernels.MAX_DEGREE}")
-                rows += (SPLINE, factor.source, len(theta), len(factor.coefficients), factor.degree, len(knots))
+                rows += (
+                    SPLINE,
+                    factor.source,
+                    len(theta),
+                    len(factor.coefficients),
+                    factor.degree,
+                    len(knots),
+                )
                 theta += factor.coefficients
                 knots += factor.knots
     return Program(

@@ -14,7 +14,9 @@ def _copy_into(nodes: list[Node], network: Network, value: int, copied: dict[int
         terms = []
         for term in node.terms:
             if any(factor.source >= network.n_inputs for factor in term.factors):
-                moved = [f._replace(source=_copy_into(nodes, network, f.source, copied)) for f in term.factors]
+                moved = [
+                    f._replace(source=_copy_into(nodes, network, f.source, copied)) for f in term.factors
+                ]
                 term = Term(term.weight, tuple(moved))
             terms.append(term)
         copied[value] = network.n_inputs + len(nodes)
@@ -41,7 +43,9 @@ def join(networks: Sequence[Network]) -> Network:
 
 def with_node(network: Network, index: int, node: Node) -> Network:
     """Replace the node at that index, or append one at the index past the end."""
-    return Network(network.n_inputs, (*network.nodes[:index], node, *network.nodes[index + 1 :]), network.outputs)
+    return Network(
+        network.n_inputs, (*network.nodes[:index], node, *network.nodes[index + 1 :]), network.outputs
+    )
 
 
 def with_term(network: Network, index: int, position: int, term: Term, offset: float = 0.0) -> Network:

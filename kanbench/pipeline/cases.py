@@ -111,7 +111,7 @@ def _check_targets(data: Dataset) -> None:
     loss = make_loss(data.spec.loss, data.spec.tweedie_power)
     for name, column in data.y.items():
         try:
-            loss.check(column.to_numpy(), np.ones(len(column)))
+            loss.check(column.to_numpy())
         except InputError as error:
             raise InputError(
                 f"Column {name!r} has {column.min():g} in row {column.idxmin()}, and its highest value is "

@@ -188,7 +188,7 @@ def _split(
         step = max(2, round(1 / spec.test_size))
         is_test = np.arange(rows) % step == step - 1
     elif spec.split == "time" and time is not None:
-        is_test = time >= np.sort(time)[min(rows - 1, int(rows * (1 - spec.test_size)))]
+        is_test = time >= np.sort(time)[min(rows - 1, round(rows * (1 - spec.test_size)))]
     elif spec.split == "group" and groups is not None:
         is_test = np.isin(groups, _draw(groups.max() + 1, spec.test_size, seed, "groups")[1])
     else:

@@ -72,7 +72,11 @@ def feynman(arguments: Namespace) -> Iterator[Job]:
     for noise in (0.0, 0.01):
         for name, (formula, ranges) in read_laws(arguments.laws).items():
             yield Job(
-                name, "kan", "law", {"formula": formula, "ranges": ranges, "noise": noise}, {"max_time": 30}
+                name,
+                "kan",
+                "law",
+                {"formula": formula, "ranges": ranges, "noise": noise},
+                {"effort": 10, "max_time": 30},
             )
 
 

@@ -81,7 +81,7 @@ def _fit_output(
     if not settings.symbolic:
         return shown, []
     shop = Workshop(fitted, rng)
-    rungs.descend(find_leader(shop, spline, start is not None, work))
+    rungs.fill_archive(find_leader(shop, spline, start is not None, 0.96 * work), 0.04 * work)
     return shown, rungs.finish_steps(problem, *rungs.choose(shop, held_out))
 
 

@@ -105,6 +105,11 @@ class Problem:
     def is_constrained(self) -> bool:
         return bool(self.monotone.any())
 
+    def row_deviances(self, network: Network) -> Floats:
+        """Weighted, and huge but finite where the network overflows."""
+        deviances = self.weights * self.loss.deviance(self.y, self.loss.mean(network.predict(self.X)[:, 0]))
+        return np.where(deviances < 1e140, np.maximum(deviances, 0), 1e140)
+
     def is_exact(self, deviance: float) -> bool:
         return deviance <= 1e3 * self.floor
 

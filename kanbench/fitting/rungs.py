@@ -5,19 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kanbench.fitting.jumps import place_jumps
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.scoring import Scored
 from kanbench.fitting.search import Search
 from kanbench.fitting.solver import Fit, evaluate, minimise
+from kanbench.fitting.starts import plain
 from kanbench.fitting.tidy import fold, round_constants, significant
 from kanbench.fitting.workshop import Workshop
 from kanbench.network.certificate import certify
-from kanbench.network.graph import Floats, Network, Node, Shape, Term
+from kanbench.network.graph import Network, Node, Shape, Term
 from kanbench.network.ladder import Ladder, Rung
 from kanbench.network.size import output_sizes
 from kanbench.network.surgery import join, topped, with_node
 
-_RUNGS = 8
+_RUNGS = 11
 _CLOSE = 0.05  # in score for each row, which is about a share of the error
 _MAX_LENIENCY = 0.04  # a standard error from a few wild rows must not excuse a much worse equation
 
@@ -31,20 +33,14 @@ class Step(NamedTuple):
     is_default: bool
 
 
-def descend(search: Search) -> None:
-    """Cut the best equation down step by step, which fills the archive with shorter ones."""
+def fill_archive(search: Search, work: float) -> None:
+    """Find the shorter equations: grow a small one from a constant, and cut the best one down in steps."""
+    if search.best.size > 15 and search.problem.settings.start == "auto":
+        Search(search.shop, plain(search.shop), max_size=min(25, search.best.size - 1)).run(work, patience=1)
     if search.best.score < math.inf:
         search.now, search.survey = search.shop.record(Fit(search.best.network, search.best.deviance))
     while search.now.size > 8 and not search.problem.meter.overdue and search.cut(search.now.size / 7):
         pass
-
-
-def _row_errors(problem: Problem, network: Network) -> Floats:
-    with np.errstate(all="ignore"):
-        errors = problem.weights * problem.loss.deviance(
-            problem.y, problem.loss.mean(network.predict(problem.X)[:, 0])
-        )
-    return np.where(errors < 1e140, np.maximum(errors, 0), 1e140)
 
 
 def choose(shop: Workshop, validation: Problem) -> tuple[list[tuple[Network, float]], int]:
@@ -63,7 +59,7 @@ def choose(shop: Workshop, validation: Problem) -> tuple[list[tuple[Network, flo
             or scored.deviance < 0.98 * front[-1].deviance
         ):
             front.append(scored)
-    errors = np.array([_row_errors(validation, scored.network) for scored in front])
+    errors = np.array([validation.row_deviances(scored.network) for scored in front])
     totals = errors.sum(axis=1) + 1e3 * fitted.floor
     trust = 0.7 * validation.n_rows / (validation.n_rows + 50)
     scores = np.array([min(scored.score / fitted.n_rows, 1e9) for scored in front])
@@ -81,6 +77,7 @@ def choose(shop: Workshop, validation: Problem) -> tuple[list[tuple[Network, flo
     sizes = np.array([scored.size for scored in front])
     caps = np.geomspace(max(min(6, sizes[best]), 1), sizes[best], _RUNGS) + 1e-9
     picked = sorted({default, best} | {int(merits[sizes <= cap].argmin()) for cap in caps})
+    picked = [i for n, i in enumerate(picked) if i == default or (totals[i] < totals[picked[:n]]).all()]
     null = validation.null_deviance if validation.null_deviance > validation.floor else math.inf
     return [(front[i].network, float(errors[i].sum() / null)) for i in picked], picked.index(default)
 
@@ -98,7 +95,7 @@ def _balanced(problem: Problem, network: Network) -> Network:
 
 def finish(problem: Problem, network: Network, iterations: int) -> Network:
     """Refit on all rows, tidy and round, and write in the link: the network is the whole equation."""
-    fit = minimise(problem, network, iterations)
+    fit = minimise(problem, place_jumps(problem, network), iterations)
     folded = fold(fit.network)
     if problem.admits(folded):
         fit = Fit(folded, evaluate(problem, folded.program, folded.program.theta)[0])
@@ -117,7 +114,9 @@ def with_link(network: Network) -> Network:
 def finish_steps(problem: Problem, chosen: list[tuple[Network, float]], default: int) -> list[Step]:
     steps: list[Step] = []
     for index, (network, error) in enumerate(chosen):
-        finished = finish(problem, network, 12 if index == default else 4)
+        finished = finish(
+            problem, network, 20 if index == default or len(network.program.factors) < 12 else 4
+        )
         size = output_sizes(finished)[0]
         if size <= (problem.settings.max_size or math.inf) and certify(
             finished, problem.box, problem.monotone

@@ -9,6 +9,7 @@ import numpy as np
 from kanbench.fitting.additions import find_additions, propose_additions
 from kanbench.fitting.algebra import expansions, factorisations
 from kanbench.fitting.drops import Removal, combine, find_removals, propose_rewrites
+from kanbench.fitting.jumps import place_jumps
 from kanbench.fitting.ridges import propose_ridges
 from kanbench.fitting.scoring import Scored
 from kanbench.fitting.solver import Fit, evaluate, minimise
@@ -28,17 +29,17 @@ _SHORT = 60  # up to this size, algebra is worth trying
 
 
 class Search:
-    def __init__(self, shop: Workshop, start: Fit) -> None:
-        self.shop, self.problem = shop, shop.problem
+    def __init__(self, shop: Workshop, start: Fit, max_size: float = math.inf) -> None:
+        self.shop, self.problem, self.max_size = shop, shop.problem, min(max_size, shop.max_size)
         self.now, self.survey = shop.record(start)
         self.failures: Counter[Hashable] = Counter()
         self.suspects: set[Hashable] = set()  # drops that failed in company, and now go alone
         self.stalls = self.vain_kicks = 0
-        self.best = self.now._replace(score=math.inf) if self.now.size > shop.max_size else self.now
+        self.best = self.now._replace(score=math.inf) if self.now.size > self.max_size else self.now
 
     def _move_to(self, scored: Scored, survey: Survey) -> None:
         self.now, self.survey = scored, survey
-        if scored.score < self.best.score and scored.size <= self.shop.max_size:
+        if scored.score < self.best.score and scored.size <= self.max_size:
             if scored.score < self.best.score - self.shop.judge.price:
                 self.vain_kicks = 0
             self.best = scored
@@ -62,7 +63,7 @@ class Search:
         if not (network := self._start(drafts)):
             return None
         size, constants, length = judge.length(network)
-        if size > max(self.shop.max_size, self.now.size):
+        if size > max(self.max_size, self.now.size):
             return None
         _, present, present_length = judge.length(self.now.network)
         dearer = length - present_length + 2 * problem.dispersion * (constants - present)
@@ -92,7 +93,7 @@ class Search:
 
     def grow(self) -> bool:
         """Try the most promising edits, and keep the best if it lowers the score."""
-        survey, room = self.survey, self.shop.max_size - self.now.size
+        survey, room = self.survey, self.max_size - self.now.size
         boldness = 2 if self.problem.n_rows > 8000 else 1  # on many rows refits are dear, and forecasts sound
         additions = find_additions(survey, boldness * _PAIRS)
         proposals = (
@@ -179,7 +180,7 @@ class Search:
     def _converge(self) -> bool:
         """Give the constants the long refit that the edits cannot afford."""
         before = self.now.score
-        self._accept(Fit(self.now.network, self.now.deviance), 3 * _POLISH)
+        self._accept(Fit(place_jumps(self.problem, self.now.network), self.now.deviance), 3 * _POLISH)
         return self.now.score < before - 4 * self.survey.price
 
     def _reshape(self) -> bool:
@@ -205,7 +206,7 @@ class Search:
         """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
         meter = self.problem.meter
         limit = meter.spent + work
-        while (excess := self.now.size - self.shop.max_size) > 0 and self.cut(min(excess, self.now.size / 3)):
+        while (excess := self.now.size - self.max_size) > 0 and self.cut(min(excess, self.now.size / 3)):
             pass
         while meter.within(limit) and self.vain_kicks < (2 if self.is_exact else patience):
             if self.problem.is_exact(self.now.deviance):  # only a shorter form is left to find

@@ -64,9 +64,18 @@ class Formulas(NamedTuple):
         """The nodes of each formula in other units, after sympy's automatic simplification."""
         changes = {symbol: _convert(symbol, inputs, self.inputs, j) for j, symbol in enumerate(self.symbols)}
         return [
-            count_nodes(_convert(expression.doit().xreplace(changes), self.outputs, outputs, i))
+            count_nodes(_convert(_evaluated(expression).xreplace(changes), self.outputs, outputs, i))
             for i, expression in enumerate(self.expressions)
         ]
+
+
+def _evaluated(expression: sympy.Expr) -> sympy.Expr:
+    """sympy takes minutes over the sign of a nested argument of some functions: they become plain names."""
+    if not expression.args:
+        return expression
+    slow = isinstance(expression, sympy.tanh | sympy.atanh | sympy.Max)
+    head = sympy.Function(f"plain_{expression.func.__name__}") if slow else expression.func
+    return head(*map(_evaluated, expression.args))
 
 
 def _convert(value: sympy.Expr, old: Scaling, new: Scaling, column: int) -> sympy.Expr:

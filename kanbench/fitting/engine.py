@@ -14,6 +14,7 @@ from kanbench.errors import InputError
 from kanbench.fitting import rungs, splines
 from kanbench.fitting.budget import Meter, work_per_output
 from kanbench.fitting.losses import make_loss
+from kanbench.fitting.outliers import mute_outliers
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.race import find_leader
 from kanbench.fitting.settings import Settings, check_settings
@@ -75,6 +76,8 @@ def _fit_output(
         iterations, tolerance = (2, 5e-3) if settings.symbolic else (25, 1e-8)
         shown = splines.train(whole, spline.network, iterations, settings.sparsity, tolerance).network
         shown = rungs.with_link(shown) if problem.loss.log_link else shown
+        if settings.symbolic:
+            fitted, held_out, spline = mute_outliers(fitted, held_out, spline)
     else:
         pruned = splines.prune(fitted, Fit(start, evaluate(fitted, start.program, start.program.theta)[0]))
         spline, shown = Fit(pruned, evaluate(fitted, pruned.program, pruned.program.theta)[0]), start

@@ -70,8 +70,16 @@ class Linearisation:
 
     @cached_property
     def left_out(self) -> Floats:
-        """Each row's residual in a fit without that row."""
-        return self.residual / (1 - np.minimum(self.leverage, _MAX_LEVERAGE))
+        """The size of each row's residual in a fit without that row."""
+        sizes = np.abs(self.residual) / (1 - np.minimum(self.leverage, _MAX_LEVERAGE))
+        memorised = self.leverage > 0.8
+        for place in self.places if memorised.any() else ():
+            # A term that lives on such rows alone would not be there without them.
+            effect = self.contribution(place)
+            effect = np.abs(effect - np.median(effect))
+            if memorised @ effect**2 > 0.7 * (effect @ effect):
+                sizes[memorised] = np.maximum(sizes, effect)[memorised]
+        return sizes
 
     @cached_property
     def leftover(self) -> Floats:

@@ -119,6 +119,12 @@ def test_a_few_wild_targets_do_not_bend_the_equation():
     assert r2_score(fresh.x * fresh.y + np.sin(3 * fresh.x), fit(X, y).predict(fresh)) > 0.97
 
 
+def test_rare_rows_that_keep_together_are_learned_and_not_muted():
+    X, fresh = table("xy"), table("xy", 5000, seed=1)
+    y = X.y + 10 * (X.x > 0.94) + np.random.default_rng(3).normal(0, 0.05, 1000)
+    assert r2_score(fresh.y + 10 * (fresh.x > 0.94), fit(X, y).predict(fresh)) > 0.9
+
+
 @pytest.fixture(scope="module")
 def noisy():
     X = table("xy", 300)

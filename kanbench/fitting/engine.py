@@ -73,8 +73,7 @@ def _fit_output(
         rounds = int(np.clip(2 * math.sqrt(settings.effort), 1, 8)) if settings.symbolic else 6
         spline = splines.fit_splines(fitted, rng, rounds)
         whole = problem if not settings.symbolic else _search_rows(problem, np.arange(problem.n_rows), rng)
-        iterations, tolerance = (2, 5e-3) if settings.symbolic else (25, 1e-8)
-        shown = splines.train(whole, spline.network, iterations, settings.sparsity, tolerance).network
+        shown = splines.refit_on(whole, spline.network, rng)
         shown = rungs.with_link(shown) if problem.loss.log_link else shown
         if settings.symbolic:
             fitted, held_out, spline = mute_outliers(fitted, held_out, spline)

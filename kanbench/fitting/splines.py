@@ -1,6 +1,7 @@
 """The spline stage: build a KAN for one output, train it, prune its idle edges and refit it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline,
 from kanbench.network.surgery import select, single
 
 _MAX_HIDDEN_INPUTS = 24  # hidden nodes read only the inputs with the largest effects
+_RUINED = 3  # times the deviance: new knots that do this to a fit are not taken
 _TINY = 1e-12  # a constant of exactly zero would be held there
 
 
@@ -230,5 +232,18 @@ def fit_splines(problem: Problem, rng: np.random.Generator, rounds: int) -> Fit:
         fit = train(problem, _deepen(problem, fit.network, settings.hidden_layers, rng), 4)
     for _ in range(rounds):
         if not problem.meter.overdue:
-            fit = train(problem, regrid(problem, prune(problem, fit)), 5, settings.sparsity)
+            again = train(problem, regrid(problem, prune(problem, fit)), 5, settings.sparsity)
+            if again.deviance > _RUINED * fit.deviance + 0.1 * problem.null_deviance:
+                break
+            fit = again
     return fit
+
+
+def refit_on(problem: Problem, spline: Network, rng: np.random.Generator) -> Network:
+    """Refit on more rows. If those throw the hidden nodes far off their grids, an additive KAN stands in."""
+    settings = problem.settings
+    iterations, tolerance = (2, 5e-3) if settings.symbolic else (25, 1e-8)
+    fit = train(problem, spline, iterations, settings.sparsity, tolerance)
+    if fit.deviance > problem.null_deviance:
+        fit = fit_splines(replace(problem, settings=replace(settings, hidden_layers=())), rng, 1)
+    return fit.network

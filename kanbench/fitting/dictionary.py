@@ -149,7 +149,8 @@ def numeric_source(
 ) -> Source | None:
     """None where the values do not vary, or no function of the library is defined on them."""
     knots = _knots(u, knot_count)
-    if not knots[-1] - knots[0] > 1e-12 * abs(knots[0]) + 1e-100:
+    # The kernels stop a Gaussian's tail at 1e-18, so the values may vary where the proved bounds do not.
+    if not min(knots[-1] - knots[0], bounds[1] - bounds[0]) > 1e-12 * abs(knots[0]) + 1e-100:
         return None
     allowed, listed = set(_NAMES if library is None else library), knots.tolist()
     if len(knots) == 2 and "x" in allowed:

@@ -10,6 +10,7 @@ from scipy.optimize import curve_fit
 from kanbench.equations.expressions import count_nodes
 from kanbench.errors import InputError
 from kanbench.fitting.algebra import as_powers, expansions, factorisations
+from kanbench.fitting.dictionary import numeric_source
 from kanbench.fitting.engine import find_equations
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.problem import Problem
@@ -49,6 +50,10 @@ def test_the_solver_finds_scipys_optimum():
     fit = minimise(problem, single(1, 0.5, [Term(1.5, (Shape(0, "tanh", 1.5, 1.7),))]), 100, 1e-12)
     expected = curve_fit(lambda x, b, c, a, s: b + c * np.tanh(a * (x - s)), X[:, 0], y, (1, 2, 3, 2))[0]
     np.testing.assert_allclose(fit.network.program.theta[:4], expected, rtol=1e-5)
+
+
+def test_a_node_that_underflows_to_a_constant_is_no_source():
+    assert numeric_source(0, np.linspace(1e-18, 2e-18, 100), (0.0, 0.0), None) is None
 
 
 def random_algebra(rng):

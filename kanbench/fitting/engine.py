@@ -18,7 +18,7 @@ from kanbench.fitting.outliers import mute_outliers
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.race import find_leader
 from kanbench.fitting.settings import Settings, check_settings
-from kanbench.fitting.solver import Fit, evaluate
+from kanbench.fitting.solver import as_it_stands
 from kanbench.fitting.workshop import Workshop
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Floats, Network
@@ -78,8 +78,7 @@ def _fit_output(
         if settings.symbolic:
             fitted, held_out, spline = mute_outliers(fitted, held_out, spline)
     else:
-        pruned = splines.prune(fitted, Fit(start, evaluate(fitted, start.program, start.program.theta)[0]))
-        spline, shown = Fit(pruned, evaluate(fitted, pruned.program, pruned.program.theta)[0]), start
+        spline, shown = as_it_stands(fitted, splines.prune(fitted, as_it_stands(fitted, start))), start
     if not settings.symbolic:
         return shown, []
     shop = Workshop(fitted, rng)

@@ -9,7 +9,7 @@ from kanbench.fitting.jumps import place_jumps
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.scoring import Scored
 from kanbench.fitting.search import Search
-from kanbench.fitting.solver import Fit, evaluate, minimise
+from kanbench.fitting.solver import Fit, as_it_stands, minimise
 from kanbench.fitting.starts import plain
 from kanbench.fitting.tidy import fold, round_constants, significant
 from kanbench.fitting.workshop import Workshop
@@ -98,7 +98,7 @@ def finish(problem: Problem, network: Network, iterations: int) -> Network:
     fit = minimise(problem, place_jumps(problem, network), iterations)
     folded = fold(fit.network)
     if problem.admits(folded):
-        fit = Fit(folded, evaluate(problem, folded.program, folded.program.theta)[0])
+        fit = as_it_stands(problem, folded)
     network = round_constants(problem, fit).network
     if not problem.loss.log_link:
         return network

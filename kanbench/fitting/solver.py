@@ -51,6 +51,22 @@ def evaluate(problem: Problem, program: Program, theta: Floats) -> tuple[float, 
     return (max(deviance, 0.0) if math.isfinite(deviance) else math.inf), trace
 
 
+def as_it_stands(problem: Problem, network: Network) -> Fit:
+    return Fit(network, evaluate(problem, network.program, network.program.theta)[0])
+
+
+def influences(problem: Problem, network: Network, chunk: Chunk) -> tuple[Floats, Floats, Floats]:
+    """Each factor's values, and the output's weighted derivative by each node and by each factor."""
+    program = network.program
+    trace = kernels.forward(*program.structure, program.theta, chunk.inputs)
+    root = problem.loss.working(chunk.y, trace[0][-1], chunk.root_weights)[0]
+    held = np.full(len(program.theta), -1)
+    _, by_node, by_factor = kernels.backward(
+        *program.structure, program.theta, chunk.inputs, trace, root, held
+    )
+    return trace[1], by_node, by_factor
+
+
 def _forward_cost(problem: Problem, program: Program) -> float:
     return 25 + problem.n_rows * (0.005 * len(program.factors) + 0.002 * len(program.knots) + 0.004)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kanbench.fitting.constants import free_constants
 from kanbench.fitting.problem import Problem
-from kanbench.fitting.solver import Fit, Prior, evaluate, minimise
+from kanbench.fitting.solver import Fit, Prior, as_it_stands, influences, minimise
 from kanbench.network import binning, kernels
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline, Table, Term
 from kanbench.network.surgery import select, single
@@ -47,11 +47,8 @@ def _curvature(spline: Spline) -> Floats:
 
 def _passes(problem: Problem, network: Network) -> tuple[Floats, Floats]:
     """Each factor's values, and the output's weighted derivative by it, on a sample of the rows."""
-    program, chunk = network.program, problem.chunks[0]
-    trace = kernels.forward(*program.structure, program.theta, chunk.inputs)
-    root = problem.loss.working(chunk.y, trace[0][-1], chunk.root_weights)[0]
-    held = np.full(len(program.theta), -1)
-    return trace[1], kernels.backward(*program.structure, program.theta, chunk.inputs, trace, root, held)[2]
+    values, _, by_factor = influences(problem, network, problem.chunks[0])
+    return values, by_factor
 
 
 def _directions(problem: Problem, network: Network) -> list[int]:
@@ -95,7 +92,7 @@ def _prior(problem: Problem, fit: Fit, sparsity: float) -> Prior:
 def train(
     problem: Problem, network: Network, iterations: int, sparsity: float = 0.0, tolerance: float = 5e-3
 ) -> Fit:
-    fit = Fit(network, evaluate(problem, network.program, network.program.theta)[0])
+    fit = as_it_stands(problem, network)
     return minimise(problem, network, iterations, tolerance, prior=_prior(problem, fit, sparsity))
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from kanbench.errors import InputError
 from kanbench.fitting.dictionary import numeric_source
 from kanbench.fitting.matching import best_matches
-from kanbench.fitting.solver import Fit
+from kanbench.fitting.solver import Fit, influences
 from kanbench.fitting.workshop import Workshop
-from kanbench.network import binning, kernels
+from kanbench.network import binning
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Floats, Network, Node, Table, Term
 
@@ -21,11 +21,8 @@ def symbolize(shop: Workshop, fit: Fit) -> Network:
     program, n_inputs = network.program, network.n_inputs
     if (np.diff(program.term_ends) > 1).any():
         raise InputError("A starting network must have one function on each edge, and no product nodes")
-    trace = kernels.forward(*program.structure, program.theta, rows.inputs)
-    root = problem.loss.working(rows.y, trace[0][-1], rows.root_weights)[0]
-    held = np.full(len(program.theta), -1)
-    by_node = kernels.backward(*program.structure, program.theta, rows.inputs, trace, root, held)[1]
-    factor_values, no_basis = iter(trace[1]), np.empty((problem.n_rows, 0))
+    on_rows, by_node, _ = influences(problem, network, rows)
+    factor_values, no_basis = iter(on_rows), np.empty((problem.n_rows, 0))
     sources, ways = dict(shop.inputs), problem.monotone.tolist()
     nodes: list[Node] = []
 

@@ -1,6 +1,8 @@
 """A configured dataset: its columns in their roles, and its training and test rows."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +13,17 @@ from numpy.typing import NDArray
 
 from kanbench.errors import InputError
 from kanbench.tables.cells import Floats, distinct_labels, level_key, locate, to_numbers
+from kanbench.tables.columns import quoted
 from kanbench.tables.dates import to_times
 from kanbench.tables.kinds import Kind, classify
+from kanbench.tables.limits import MAX_LEVELS
 from kanbench.tables.roles import resolve_roles
 from kanbench.tables.sources import Source, read_source
 from kanbench.tables.spec import DatasetSpec, parse_spec, read_spec_file
 
 Positions = NDArray[np.intp]
+
+_PUNCTUATION = re.compile(r"[ _]|(?<=[^\W\d])-(?=\w)|\.$")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,6 +137,7 @@ def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
     for frame in (X, y):
         frame.attrs["units"] = {name: unit for name, unit in units.items() if name in frame}
     X.attrs["numeric"] = [name for name in spec.numeric if name in X]
+    source.notes += [note for name in X.select_dtypes("category") for note in _near_twins(X[name])]
     time = to_times(table[spec.time], spec.read.date_format) if spec.time else None
     groups = _group_codes(table, spec.group) if spec.group else None
     if source.given_test is None:
@@ -154,6 +161,17 @@ def _input(column: pd.Series, spec: DatasetSpec) -> Any:
     if kind is Kind.CATEGORY:
         return column.astype("category").array
     return to_numbers(column) if kind is Kind.NUMBER else column.array
+
+
+def _near_twins(column: pd.Series) -> list[str]:
+    """`SS 316` and `SS-316` are probably one category, but only the table's owner can know."""
+    spellings: dict[str, dict[str, str]] = {}
+    for text in distinct_labels(column)[1][:MAX_LEVELS]:
+        plain = _PUNCTUATION.sub("", unicodedata.normalize("NFKC", text))
+        spellings.setdefault(level_key(plain), {}).setdefault(level_key(text), text)
+    twins = [quoted(list(same.values())) for same in spellings.values() if len(same) > 1]
+    listed = "; ".join(twins[:5])
+    return [f"Kept apart in {column.name!r}, though spelled nearly alike: {listed}."] * bool(twins)
 
 
 def _amounts(column: pd.Series, what: str, zero_allowed: bool) -> Floats:

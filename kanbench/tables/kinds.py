@@ -8,7 +8,6 @@ import pandas as pd
 
 from kanbench.errors import InputError
 from kanbench.tables.cells import (
-    Floats,
     distinct_labels,
     holds_numbers,
     parse_numbers,
@@ -37,10 +36,15 @@ _DATE = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DAY})(?:(?:t|,? ){_CLOCK})?|{_CLO
 # A number that a person would read as one although a parser does not: `1,5`, `<0.1`, `$1,200`, `12 %`
 _DRESSED_NUMBER = re.compile(r"[<>~≈≤≥]? ?[-+−(]?[$€£¥]? ?-?\d[\d.,' ]*(?:[eEdD][-+]?\d+)? ?[%$€£¥)]?")
 _NUMBER_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?[^\d\s]{1,8}")
+_COUNTED = "record|sample|case|run|test|trial|specimen|experiment|point|item|shot"
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?(?:id|uid|uuid)|id[ _.-].*|index|idx|row|rownames|#|no\.?|nr\.?|unnamed.*|serial"
-    r"|(?:row|record|sample|serial|case|policy|order|run|test)[ _.-]?(?:number|num|no\.?|nr\.?|#))"
+    r"|n°|lfd\.? ?nr\.?|(?:" + _COUNTED + r"|row|serial|policy|order)[ _.-]?(?:number|num|no\.?|nr\.?|#))"
     r"|.*[a-z](?:Id|ID)|ID[a-z]+"
+)
+_NOTES_NAME = re.compile(
+    r"(?:.*[ _])?(?:notes?|comments?|remarks?|bemerkung(?:en)?|kommentare?|commentaires?|remarques?)",
+    re.IGNORECASE,
 )
 _SAMPLE = 10_000
 _FEW = 12  # distinct values that are plausible as labels whatever they look like
@@ -68,14 +72,15 @@ def looks_like_dates(labels: pd.Series) -> bool:
 
 def _kind_of_numbers(column: pd.Series) -> Kind:
     """Values alone never make an identifier: a run of whole numbers may be years or ages."""
-    if not _IDENTIFIER_NAME.fullmatch(str(column.name)):
+    is_counted = re.fullmatch(_COUNTED, str(column.name), re.IGNORECASE)
+    if not is_counted and not _IDENTIFIER_NAME.fullmatch(str(column.name)):
         return Kind.NUMBER
     values = to_numbers(column)
-    return Kind.IDENTIFIER if _are_serial_numbers(values[~np.isnan(values)]) else Kind.NUMBER
-
-
-def _are_serial_numbers(values: Floats) -> bool:
-    return bool((values == np.round(values)).all()) and 2 * len(pd.unique(values)) > len(values)
+    values = values[~np.isnan(values)]
+    distinct = len(pd.unique(values))
+    # `run` may be a length, so it must count the rows, of which a fold holds only a part.
+    is_serial = distinct == len(values) > np.ptp(values) / 4 if is_counted else 2 * distinct > len(values)
+    return Kind.IDENTIFIER if is_serial and (values == np.round(values)).all() else Kind.NUMBER
 
 
 def _kind_of_text(column: pd.Series) -> Kind:
@@ -88,6 +93,9 @@ def _kind_of_text(column: pd.Series) -> Kind:
     numbers, stray = parse_numbers(labels)
     if not stray.any():
         return Kind.EMPTY if np.isnan(numbers).all() else _kind_of_numbers(column)
+    mostly_empty = 2 * counts.sum() < len(column)
+    if _NOTES_NAME.fullmatch(str(column.name)) and (mostly_empty or len(labels) > _FEW):
+        return Kind.FREE_TEXT
     if looks_like_dates(labels[stray]) and 2 * counts[stray].sum() > counts.sum():
         return Kind.DATE
     mostly_distinct = 2 * len(labels) > counts.sum() and (len(labels) > _FEW or counts.max() == 1)
@@ -98,7 +106,7 @@ def _kind_of_text(column: pd.Series) -> Kind:
         raise stray_word_error(column, np.append(stray, False)[codes], advice)
     sample = labels.head(1000)
     wordy = sample.str.count(" ").mean() + 1 >= _SENTENCE_WORDS
-    if (wordy and mostly_distinct) or (
+    if (wordy and (mostly_distinct or mostly_empty)) or (
         len(labels) > _FEW and sample.str.len().mean() > _PARAGRAPH_CHARACTERS
     ):
         return Kind.FREE_TEXT

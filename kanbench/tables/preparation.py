@@ -19,6 +19,7 @@ from kanbench.tables.limits import MAX_LEVELS, check_size
 
 Mask = NDArray[np.bool_]
 
+EMPTY_LEVEL = "(empty)"
 _UNSEEN = -1.0
 _TRUTH_VALUES = TRUTH | {"1": True, "0": False}
 
@@ -27,7 +28,7 @@ class InputColumn(NamedTuple):
     name: str
     unit: str = ""
     levels: tuple[str, ...] = ()  # empty for a numeric input
-    fill: float = 0.0  # the training median, or the code of the most frequent level
+    fill: float = 0.0  # the training median, or the code of the most frequent level or of `EMPTY_LEVEL`
 
 
 class Prepared(NamedTuple):
@@ -110,6 +111,8 @@ class Preparation:
             if spec.levels:
                 unseen[:, j] = X[:, j] == _UNSEEN
             X[imputed[:, j] | unseen[:, j], j] = spec.fill
+            if spec.levels and spec.levels[int(spec.fill)] == EMPTY_LEVEL:
+                imputed[:, j] = False
         return Prepared(X, imputed, unseen)
 
     def _with_own_names(self, table: Any) -> pd.DataFrame:
@@ -207,13 +210,18 @@ def _learn_levels(column: pd.Series) -> tuple[tuple[str, ...], float]:
     totals: Counter[str] = Counter()
     for count, text in sorted(zip(counts, labels, strict=True), key=lambda pair: (-pair[0], pair[1])):
         totals[spellings.setdefault(level_key(text), text)] += count
+    # In a column that marks some rows, as with an x, the empty cells mean "no" and are not gaps.
+    empty = int((codes < 0).sum())
+    marks_rows = bool(totals) and empty > (len(codes) / 2 if len(totals) > 1 else 0)
+    if marks_rows:
+        totals[EMPTY_LEVEL] += empty
     if not 0 < len(totals) <= MAX_LEVELS:
         raise InputError(
             f"Column {column.name!r} has {len(totals):,} categories; from 1 to {MAX_LEVELS:,} are possible. "
             "Group them, or leave the column out with --drop."
         )
     levels = tuple(sorted(totals, key=_natural_order))
-    return levels, float(levels.index(max(levels, key=totals.__getitem__)))
+    return levels, float(levels.index(EMPTY_LEVEL if marks_rows else max(levels, key=totals.__getitem__)))
 
 
 def _natural_order(text: str) -> tuple[list[str | int], str]:
@@ -222,8 +230,8 @@ def _natural_order(text: str) -> tuple[list[str | int], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], text
 
 
-def _encode(column: pd.Series, levels: tuple[str, ...]) -> Floats:
-    """Level codes, with NaN for a gap and `_UNSEEN` for a new label."""
+def level_codes(levels: tuple[str, ...]) -> dict[str, int]:
+    """The codes by spelling. Look a label up by its `level_key`, and then in lower case."""
     known = {text.casefold(): code for code, text in enumerate(levels)}
     if len(known) < len(levels):
         known = {}
@@ -232,7 +240,12 @@ def _encode(column: pd.Series, levels: tuple[str, ...]) -> Floats:
         known = {text: by_truth[truth] for text, truth in _TRUTH_VALUES.items() if truth in by_truth}
     # A file read alone may turn the label `01` into the number 1.
     known |= {text.lstrip("0") or "0": code for code, text in enumerate(levels) if text.isdecimal()}
-    known |= {level_key(text): code for code, text in enumerate(levels)}
+    return known | {level_key(text): code for code, text in enumerate(levels)}
+
+
+def _encode(column: pd.Series, levels: tuple[str, ...]) -> Floats:
+    """Level codes, with NaN for a gap and `_UNSEEN` for a new label."""
+    known = level_codes(levels)
     codes, labels = distinct_labels(column)
     found = [known.get(level_key(text), known.get(text.casefold(), _UNSEEN)) for text in labels]
     return np.array([*found, np.nan])[codes]

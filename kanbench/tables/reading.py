@@ -2,14 +2,12 @@
 
 import lzma
 import os
-import re
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -18,19 +16,18 @@ from kanbench.tables.cells import label
 from kanbench.tables.columns import matching_columns, quoted
 from kanbench.tables.conversion import Converter
 from kanbench.tables.delimited import read_delimited
-from kanbench.tables.layout import RULE, Layout, is_number
+from kanbench.tables.layout import Layout
 from kanbench.tables.limits import MAX_BYTES, check_size
 from kanbench.tables.numerals import decimal_mark
 from kanbench.tables.options import ReadOptions
+from kanbench.tables.rows import data_rows, ends_in_sums, filled_cells, skipped_note
 
 __all__ = ["ReadOptions", "read_table"]
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException)
-_SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|mean|average|avg)\.?:?", re.IGNORECASE)
 _SAMPLE_CELLS = 20_000
-_FOOTER_ROWS = 10
 
 
 def read_table(
@@ -69,8 +66,8 @@ def _read(path: Path, options: ReadOptions, wanted: Sequence[str], as_text: Sequ
         (layout, cells), separator = read_workbook(path, options, wanted), ""
     else:
         layout, cells, separator = read_delimited(path, options)
-    cells, notes = _data_rows(cells, layout)
-    names = _names(layout, cells)
+    cells, skipped = data_rows(cells, layout.names)
+    names, beside = _names(layout, cells, [*wanted, *as_text])
     decimal = options.decimal or decimal_mark(_sample(cells))
     converter = Converter(decimal, separator == ";", options.missing)
     textual = {match for name in as_text for match in matching_columns(name, names.values())}
@@ -84,7 +81,10 @@ def _read(path: Path, options: ReadOptions, wanted: Sequence[str], as_text: Sequ
         if unit not in ("", "-"):
             units[name] = unit
     table = pd.DataFrame(columns)
-    table.attrs = {"units": units, "notes": layout.notes + notes}
+    if ends_in_sums(table):
+        table, skipped = table.iloc[:-1], sorted([*skipped, table.index[-1]])
+    notes = [f"Skipped as notes beside the table: column {', '.join(map(str, beside))}."] * bool(beside)
+    table.attrs = {"units": units, "notes": layout.notes + skipped_note(skipped) + notes}
     return table
 
 
@@ -101,77 +101,25 @@ def _read_parquet(path: Path, missing: tuple[str, ...]) -> pd.DataFrame:
     return table.set_axis(range(1, len(table) + 1))
 
 
-def _names(layout: Layout, cells: pd.DataFrame) -> dict[int, str]:
-    """Each column's name by its position. A column with neither a name nor a value is no column."""
-    stated, names = dict(enumerate(layout.names)), {}
+def _names(layout: Layout, cells: pd.DataFrame, asked_for: list[str]) -> tuple[dict[int, str], list[int]]:
+    """Each column's name by its position, and the numbers of those with no name and only a few values."""
+    stated, names, beside = dict(enumerate(layout.names)), {}, []
     for j in cells.columns:
         if name := label(stated.get(j, "")):
             names[j] = name
-        elif _filled(cells[j]).any():
-            names[j] = f"Unnamed {j + 1}" if layout.names else f"x{len(names) + 1}"
+        elif values := filled_cells(cells[j]).sum():
+            if not layout.names:
+                names[j] = f"x{len(names) + 1}"
+            elif 2 * values >= len(cells) or matching_columns(f"Unnamed {j + 1}", asked_for):
+                names[j] = f"Unnamed {j + 1}"
+            else:
+                beside.append(j + 1)
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(
             f"More than one column is named {quoted(repeated)}. Rename them, or set "
             "dataset.read.header_row if the names are in another row."
         )
-    return names
-
-
-def _text(column: pd.Series) -> pd.Series:
-    return (column if isinstance(column.dtype, pd.ArrowDtype) else column.astype(str)).str.strip()
-
-
-def _filled(column: pd.Series) -> np.ndarray:
-    return (_text(column) != "").to_numpy(dtype=bool)
-
-
-def _data_rows(cells: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, list[str]]:
-    """Without empty rows, drawn lines, comments, repeated names, and the totals and notes at the foot."""
-    counts = sum((_filled(column).astype(np.int32) for _, column in cells.items()), np.zeros(len(cells)))
-    if not counts.any():
-        return cells.iloc[:0], []
-    first = next(j for j, column in cells.items() if _filled(column).any())
-    lead = _text(cells[first])
-    suspect = lead.str.match(r"#|[-=_+*]{3}") | (lead == (layout.names[first] if layout.names else "#"))
-    skipped = [
-        row
-        for row in np.flatnonzero(suspect.to_numpy(dtype=bool) & ((counts == 1) | ~_is_tag(lead)))
-        if _is_interruption([label(cell) for cell in cells.iloc[row]], layout.names)
-    ]
-    keep = counts > 0
-    keep[skipped] = False
-    for row in np.flatnonzero(keep)[: -_FOOTER_ROWS - 1 : -1]:
-        if not _is_footer(cells, row, first):
-            break
-        keep[row] = False
-        skipped.append(row)
-    numbers = [str(cells.index[row]) for row in sorted(skipped)]
-    listed = ", ".join(numbers[:10]) + (" and more" if len(numbers) > 10 else "")
-    notes = [f"Skipped as totals, comments or repeated names: row {listed}."] if skipped else []
-    return (cells if keep.all() else cells[keep]), notes
-
-
-def _is_tag(lead: pd.Series) -> np.ndarray:
-    """`#17` and `#a0ff00` begin rows of data, which may be too many to look at one by one."""
-    return lead.str.match(r"#\w").to_numpy(dtype=bool)
-
-
-def _is_interruption(row: list[str], names: list[str]) -> bool:
-    filled = [cell for cell in row if cell]
-    is_comment = len(filled) == 1 and len(row) > 1 and filled[0].startswith("#")
-    return is_comment or all(map(RULE.fullmatch, filled)) or filled == [label(n) for n in names if n]
-
-
-def _is_footer(cells: pd.DataFrame, row: int, first: int) -> bool:
-    filled = {j: label(cell) for j, cell in cells.iloc[row].items() if label(cell)}
-    j, text = next(iter(filled.items()))
-    if is_number(text) or row == 0:
-        return False
-    if _SUMMARY.fullmatch(text):
-        return bool((_text(cells[j]) == text).sum() == 1)
-    above = [label(cell) for cell in cells.iloc[row - 1]]
-    is_remark = " " in text and (not any(above) or is_number(above[first]) or ":" in text)
-    return list(filled) == [first] and cells.shape[1] > 1 and is_remark
+    return names, beside
 
 
 def _sample(cells: pd.DataFrame) -> list[str]:

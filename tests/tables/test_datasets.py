@@ -184,3 +184,10 @@ def test_a_changed_wheel_or_file_is_refused(wheel, tmp_path):
     (tmp_path / "a.csv").write_text("changed")
     with pytest.raises(InputError, match="differs from the published file"):
         fetching.benchmark_file("a.csv", str(tmp_path))
+
+
+def test_categories_spelled_nearly_alike_are_pointed_out(tmp_path):
+    alloys = ["SS 316", "SS-316", "ss 316", "A+", "A-", "1-2", "12", "tin"] * 3
+    pd.DataFrame({"alloy": alloys, "y": range(24)}).to_csv(tmp_path / "alloys.csv", index=False)
+    data = load_dataset({"path": str(tmp_path / "alloys.csv"), "targets": ["y"]})
+    assert data.notes == ["Kept apart in 'alloy', though spelled nearly alike: 'SS 316', 'SS-316'."]

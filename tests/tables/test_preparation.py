@@ -46,6 +46,21 @@ def test_columns_are_sorted_into_inputs_and_the_rest(table):
     }
 
 
+def test_a_run_counter_and_a_few_notes_are_no_inputs():
+    frame = pd.DataFrame({"Run": np.arange(N)[::-2], "run": np.arange(N // 2) * 50})
+    frame["Notes"] = ["repeat", "repeat", "leak", "repeat"] + [None] * (N // 2 - 4)
+    assert Preparation.fit(frame).left_out == {"Run": "identifier", "Notes": "free text"}
+
+
+@pytest.mark.parametrize("cells", [["x", "x", "x", None], ["oil", "oil", "wax", "oil", *[None] * 5]])
+def test_empty_cells_in_a_column_of_marks_are_a_level(cells):
+    frame = pd.DataFrame({"coating": cells})
+    preparation = Preparation.fit(frame)
+    X, imputed, unseen = preparation.transform(frame)
+    assert [preparation.inputs[0].levels[int(code)] for code in X[:, 0]] == [c or "(empty)" for c in cells]
+    assert not imputed.any() and not unseen.any()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_imputation_matches_scikit_learn(seed):
     rng = np.random.default_rng(seed)

@@ -58,6 +58,13 @@ FORMS = {
     "rule": lines(HEADER, "----,----,----,----", *BODY),
     "repeated names": lines(HEADER, *BODY[:3], HEADER, *BODY[3:]),
     "totals and a note": lines(HEADER, *BODY, "Total,35,,11.6", "", "Source: the lab"),
+    "statistics": lines(HEADER, *BODY, "Min,-12,,0", "Mittelwert,5.9,,1.9", "Std. dev.,12,,2.7"),
+    "notes": lines(HEADER, *BODY, "", "Notes", "1) gauge replaced", "n/a = not recorded", "Checked,Ann,,"),
+    "unlabelled sums": lines(HEADER, *BODY, "6652,34.25,,11.6"),
+    "subtotals": lines(HEADER, *BODY[:3], ",,rig A total,0.6", *BODY[3:], ",,rig B total,11"),
+    "notes beside": lines(
+        HEADER + ",,", BODY[0] + ",,g =", BODY[1] + ",,9.81", *(r + ",," for r in BODY[2:])
+    ),
     "thousands": lines(HEADER, *BODY).replace("1200.5", '"1,200.5"').replace("-3.5", "(3.5)"),
 }
 
@@ -65,6 +72,20 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_messy_file_gives_the_clean_table(tmp_path, form):
     assert_clean(read(tmp_path, FORMS[form]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "case,x,y\nmin,1,2\nmean,2,4\nmax,3,6\n",
+        "name,x,y\nAnn,1,2\nBob,2,4\nEve,3,5\nMax,3,6\n",
+        "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\nAverage,3,6\n",
+        "town,x,y\nOslo,1,2\nRome,2,4\nNew York,,\n",
+        "x,y\n1,2\n2,4\n3,6\n",
+    ],
+)
+def test_data_that_resemble_a_foot_are_kept(tmp_path, text):
+    assert len(read(tmp_path, text)) == text.count("\n") - 1
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "parquet"])

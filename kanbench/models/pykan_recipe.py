@@ -6,7 +6,7 @@ import random
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 from unittest.mock import patch
@@ -17,6 +17,7 @@ import torch
 from torch.linalg import lstsq
 
 from kanbench.errors import InputError
+from kanbench.models.pykan_basis import basis
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.nn.runtime import isolated
 from kanbench.nn.terms import layered_network, residual_terms, spline_terms
@@ -86,11 +87,14 @@ def train(
     model = kan.KAN(
         widths, recipe.grid, recipe.k, seed=seed, auto_save=False, ckpt_path=folder, device=recipe.device
     )
+    # With its own conversion pykan stays untouched, so that its time can be compared with ours.
+    is_stock = recipe.symbolize == "pykan"
     try:
-        model.fit(rows, lr=recipe.lr_1, **options)
-        _check_finite(model)
-        model = model.prune()
-        model.fit(rows, lr=recipe.lr_2, update_grid=False, **options)
+        with nullcontext() if is_stock else patch.object(kan.spline, "B_batch", basis):
+            model.fit(rows, lr=recipe.lr_1, **options)
+            _check_finite(model)
+            model = model.prune()
+            model.fit(rows, lr=recipe.lr_2, update_grid=False, **options)
     except (UnboundLocalError, IndexError, RuntimeError) as error:
         # How pykan fails when a grid update meets NaN, or when pruning leaves a layer empty
         raise InputError(

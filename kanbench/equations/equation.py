@@ -45,8 +45,8 @@ class Equation:
     @cached_property
     def code_symbols(self) -> Symbols:
         """Symbols for compilers. A numbered prefix rules out keywords, macros and clashes of case."""
-        inputs = [f"x{i}_{name[:24]}" for i, name in enumerate(self.symbols.inputs, 1)]
-        outputs = [f"y{i}_{name[:24]}" for i, name in enumerate(self.symbols.outputs, 1)]
+        inputs = [f"x{i}_{name}" for i, name in enumerate(self.symbols.inputs, 1)]
+        outputs = [f"y{i}_{name}" for i, name in enumerate(self.symbols.outputs, 1)]
         return self._complete(Names(inputs + outputs), inputs, outputs)
 
     def _complete(self, names: Names, inputs: list[str], outputs: list[str]) -> Symbols:

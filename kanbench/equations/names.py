@@ -3,23 +3,24 @@
 import keyword
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import count
 
 from kanbench.network.library import FUNCTIONS
 
 _RESERVED = {*keyword.kwlist, *FUNCTIONS, "sqrt", "maximum", "pi"}
-_LONGEST_KEPT = 40
-_LONGEST_MADE = 24
+_LONGEST = 40  # characters; with the exports' prefixes and suffixes it stays within Fortran's 63
+_COMFORTABLE = 30  # a longer symbol is made only where it takes more to tell columns apart
+_FILLERS = {"the", "and", "for", "les", "des", "der", "die", "das"}
+_HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def identifier(text: str, fallback: str = "x") -> str:
-    """`Δp fuel` gives `Delta_p_fuel`. Text with no Latin or Greek letter or digit gives the fallback."""
+def ascii_words(text: str, fallback: str = "x") -> list[str]:
+    """`Δp fuel` gives Delta, p, fuel. Text with no Latin or Greek letter or digit gives the fallback."""
     spelled = "".join(_spell(character) for character in unicodedata.normalize("NFKD", text))
     words = re.findall(r"[A-Za-z0-9]+", spelled) or [fallback]
-    if words[0][0].isdigit():
-        words.insert(0, fallback)
-    return "_".join(words)[:_LONGEST_MADE].rstrip("_")
+    return [fallback, *words] if words[0][0].isdigit() else words
 
 
 def greek_name(character: str) -> str | None:
@@ -47,12 +48,10 @@ class Names:
         """One for each (name, unit). Valid names choose first, so `a b` never takes `a_b`."""
         kept = {}
         for position, (name, _) in enumerate(columns):
-            if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and len(name) <= _LONGEST_KEPT:
+            if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and len(name) <= _LONGEST:
                 kept[position] = self.unique(name)
-        return [
-            kept.get(position) or self.unique(identifier(_without_unit(name, unit)))
-            for position, (name, unit) in enumerate(columns)
-        ]
+        made = _abbreviations(_column_words(columns))
+        return [kept.get(position) or self.unique(symbol) for position, symbol in enumerate(made)]
 
     def unique(self, name: str) -> str:
         if name in _RESERVED:
@@ -66,5 +65,49 @@ class Names:
         return self.unique(next(f"{stem}{n}" for n in count(start) if f"{stem}{n}" not in self._taken))
 
 
-def _without_unit(name: str, unit: str) -> str:
-    return name.removesuffix(f"({unit})").removesuffix(f"[{unit}]") or name
+def _column_words(columns: list[tuple[str, str]]) -> list[list[str]]:
+    """Without the unit, unless only that tells two columns apart."""
+    bare = [name.removesuffix(f"({unit})").removesuffix(f"[{unit}]").strip() for name, unit in columns]
+    uses = Counter(bare)
+    names = (
+        short if short and uses[short] == 1 else name for short, (name, _) in zip(bare, columns, strict=True)
+    )
+    return [
+        [
+            part
+            for word in ascii_words(name)
+            for part in (_HUMPS.split(word) if len(word) > _COMFORTABLE else [word])
+        ]
+        for name in names
+    ]
+
+
+def _abbreviations(names: list[list[str]]) -> list[str]:
+    """Each name's words, joined. A long name keeps its first word and those that set it apart."""
+    holders: dict[str, set[int]] = defaultdict(set)  # the names that contain a word
+    for position, words in enumerate(names):
+        for word in words:
+            holders[word].add(position)
+    chosen = (words if _length(words) <= _COMFORTABLE else _telling_words(words, holders) for words in names)
+    return ["_".join(words)[:_LONGEST].rstrip("_") for words in chosen]
+
+
+def _telling_words(words: list[str], holders: dict[str, set[int]]) -> list[str]:
+    words = list(dict.fromkeys(words))
+    kept, alike = [words[0]], holders[words[0]]
+    while True:
+        # Of two words that rule out as many other names, the longer is less likely to be "of" or "the".
+        best = min(words, key=lambda word: (len(alike & holders[word]), -min(len(word), 4)))
+        if alike <= holders[best]:
+            break
+        kept.append(best)
+        alike = alike & holders[best]
+    for word in sorted(words, key=lambda word: (len(word) <= 3, len(holders[word]))):
+        is_filler = (len(word) <= 2 and word.islower()) or word.lower() in _FILLERS
+        if word not in kept and not is_filler and _length([*kept, word]) <= _COMFORTABLE:
+            kept.append(word)
+    return [word for word in words if word in kept]
+
+
+def _length(words: list[str]) -> int:
+    return len("_".join(words))

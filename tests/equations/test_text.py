@@ -12,6 +12,7 @@ from matplotlib.mathtext import MathTextParser
 from kanbench.equations.constants import constant, decimal
 from kanbench.equations.expressions import count_nodes
 from kanbench.equations.latex import edge_latex, latex_lines, latex_symbol
+from kanbench.equations.names import Names
 from kanbench.network.graph import Network, Node, Shape, Term
 
 
@@ -101,6 +102,21 @@ def test_valid_names_are_kept_and_all_symbols_differ(awkward):
     everything = {*symbols.values, *symbols.outputs, *symbols.tables.values()}
     assert len({latex_symbol(symbol) for symbol in everything}) == len(everything)
     assert len(set(symbols.values)) == len(symbols.values)
+
+
+def test_long_names_keep_the_words_that_tell_them_apart():
+    names = [
+        "Retard moyen de tous les trains au départ",
+        "Retard moyen de tous les trains à l'arrivée",
+        "Pressure in the secondary loop of steam generator 1",
+        "Pressure in the secondary loop of steam generator 2",
+        "averageTemperatureOfTheSecondaryCoolantAtInlet",
+        "averageTemperatureOfTheSecondaryCoolantAtOutlet",
+    ]
+    symbols = Names().for_columns([(name, "") for name in names])
+    assert [symbol.split("_")[-1] for symbol in symbols] == ["depart", "arrivee", "1", "2", "Inlet", "Outlet"]
+    assert max(map(len, symbols)) <= 30
+    assert Names().for_columns([("T (in)", "in"), ("T (out)", "out")]) == ["T_in", "T_out"]
 
 
 def test_matplotlib_typesets_every_term(awkward):

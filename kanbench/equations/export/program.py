@@ -11,9 +11,10 @@ from kanbench.equations.derivatives import gradient_definitions
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import code_definitions, factor_tables
 from kanbench.equations.legend import legend
-from kanbench.equations.names import identifier
+from kanbench.equations.names import ascii_words
 from kanbench.equations.printing import TextPrinter
 
+_LONGEST_STEM = 24
 _CALLS = (sympy.Max, sympy.sign)  # C and Fortran define these two where they are needed
 
 
@@ -26,7 +27,7 @@ def render(
     expressions = [definition.expression for definition in definitions + slopes]
     read = {symbol.name for expression in expressions for symbol in expression.free_symbols}
     context: dict[str, Any] = {
-        "name": identifier(stem, fallback="model").lower(),
+        "name": "_".join(ascii_words(stem, fallback="model"))[:_LONGEST_STEM].rstrip("_").lower(),
         "legend": legend(equation, symbols) + _level_codes(equation),
         "equation": equation,
         "symbols": symbols,

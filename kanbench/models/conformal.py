@@ -34,10 +34,8 @@ def check_intervals_apply(loss: str) -> None:
 
 def calibrate(Y: Floats, predictions: Iterable[Floats], loss: str) -> Calibration:
     """`predictions` holds each rung's, on rows that neither the fit nor any selection used."""
-    check_intervals_apply(loss)
-    ranks = {
-        level / 1000: -(-(len(Y) + 1) * level // 1000) for level in _PER_MILLE
-    }  # the ceiling, in integers
+    # The ceiling, in integers
+    ranks = {level / 1000: -(-(len(Y) + 1) * level // 1000) for level in _PER_MILLE}
     ranks = {coverage: rank for coverage, rank in ranks.items() if rank <= len(Y)}
     if not ranks:
         raise InputError("There are no rows to calibrate on.")

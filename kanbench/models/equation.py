@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from kanbench.equations.equation import Equation, Variable
 from kanbench.equations.export import export_equation
 from kanbench.errors import InputError
 from kanbench.models import conformal, summary
-from kanbench.models.targets import read_targets
+from kanbench.models.targets import Mask, read_targets
 from kanbench.network.graph import Floats, Network
 from kanbench.network.ladder import Certificate, Ladder
 from kanbench.tables.columns import find_column
@@ -21,8 +20,6 @@ from kanbench.tables.preparation import Preparation, Prepared
 
 if TYPE_CHECKING:
     import sympy
-
-Mask = NDArray[np.bool_]
 
 
 class RangeWarning(UserWarning):
@@ -109,11 +106,12 @@ class EquationModel:
 
     def calibrate(self, X: Any, y: Any) -> "EquationModel":
         """A copy with prediction intervals for every rung. Give rows that no fit or selection has used."""
+        conformal.check_intervals_apply(self.loss)
         rows = self.preparation.transform(X).X
         if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and not isinstance(y.columns, pd.RangeIndex):
             y = y.rename(columns=str)
             y = y[[find_column(name, y.columns, "y") for name in self.output_names]]
-        Y = read_targets(y, len(rows)).Y
+        Y = read_targets(y, len(rows), self.loss).Y
         if Y.shape[1] != len(self.outputs):
             raise InputError(f"y has {Y.shape[1]} columns, but the model has {len(self.outputs)} outputs.")
         rungs = range(len(self.ladder.rungs) if self.ladder else 1)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state
@@ -16,11 +15,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
-from kanbench.models.targets import read_targets, read_weights
+from kanbench.models.targets import Mask, read_targets, read_weights
 from kanbench.network.graph import Floats
 from kanbench.tables.preparation import Preparation, Prepared
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,8 @@ class TrainingData:
 class TableRegressor(RegressorMixin, BaseEstimator):
     """A regressor that takes DataFrames, with categories and gaps, as well as arrays."""
 
+    loss = "squared_error"
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -51,12 +50,12 @@ class TableRegressor(RegressorMixin, BaseEstimator):
     ) -> TrainingData:
         """Check the arguments of `fit` and learn the preparation. Rows without weight play no part."""
         table = as_table(X)
-        Y, outputs, self.flat_output_ = read_targets(y, len(table))
         weights = read_weights(sample_weight, len(table))
-        validation = read_mask(validation_mask, len(table))
-        if weights is not None and not (kept := weights > 0).all():
-            table, Y, weights = table[kept], Y[kept], weights[kept]
-            validation = None if validation is None else validation[kept]
+        kept = None if weights is None or weights.all() else weights > 0
+        Y, outputs, self.flat_output_ = read_targets(y, len(table), self.loss, kept)
+        validation = read_mask(validation_mask, len(table), kept)
+        if weights is not None and kept is not None:
+            table, weights = table[kept], weights[kept]
         self.preparation_ = Preparation.fit(table)
         self.n_features_in_ = table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -108,14 +107,15 @@ def seed_from(random_state: Any) -> int:
         ) from None
 
 
-def read_mask(validation_mask: Any, rows: int) -> Mask | None:
+def read_mask(validation_mask: Any, rows: int, kept: Mask | None = None) -> Mask | None:
     if validation_mask is None:
         return None
     mask = np.asarray(validation_mask)
     if mask.dtype != bool or mask.shape != (rows,):
         raise InputError(f"validation_mask must hold True or False for each of the {rows} rows.")
+    mask = mask if kept is None else mask[kept]
     if mask.all() or not mask.any():
-        raise InputError("validation_mask must mark some of the rows, and not all of them.")
+        raise InputError("validation_mask must mark some of the rows that have weight, and not all of them.")
     return mask
 
 

@@ -1,6 +1,5 @@
 """The scikit-learn estimator that turns a table into an equation."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
@@ -8,18 +7,18 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count, effective_n_jobs
 
 from kanbench.errors import InputError
-from kanbench.fitting.losses import make_loss
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.models.conformal import check_intervals_apply
 from kanbench.models.equation import EquationModel
 from kanbench.models.fitted import EquationRegressor
-from kanbench.models.inputs import Mask, as_table, monotone_directions, read_mask, seed_from
-from kanbench.models.rows import standard_form
+from kanbench.models.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
+from kanbench.models.rows import calibration_rows, standard_form
 from kanbench.models.targets import read_targets, read_weights
-from kanbench.network.graph import Floats, Network
+from kanbench.network.graph import Floats, Network, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -121,15 +120,14 @@ class KANRegressor(EquationRegressor):
         self._forget_model()
         self.check()
         settings, table = self._settings(), as_table(X)
-        held_out = None
+        calibration = None
         if self.calibration_fraction:
-            weights = read_weights(sample_weight, len(table))
-            weights = np.ones(len(table)) if weights is None else weights
-            held_out = self._calibration_rows(weights, read_mask(validation_mask, len(table)), settings.seed)
-            sample_weight = np.where(held_out, 0.0, weights)
+            sample_weight, calibration = self._set_aside(
+                table, y, sample_weight, validation_mask, settings.seed
+            )
         data = self._prepare_training(table, y, sample_weight, validation_mask)
-        for column in data.Y.T:  # before the rows are reordered, so that the message can name one
-            make_loss(self.loss, self.tweedie_power).check(column)
+        if network is not None:
+            _check_network(network, data)
         if data.validation is None:
             data = standard_form(data)
         result = find_equations(
@@ -152,17 +150,16 @@ class KANRegressor(EquationRegressor):
             loss=settings.loss,
             tweedie_power=settings.tweedie_power,
         )
-        if held_out is not None:
-            self.calibrate(table[held_out], read_targets(y, len(table)).Y[held_out])
-        return self
+        return self if calibration is None else self.calibrate(*calibration)
 
     def plot(self, stage: str = "symbolic") -> "Figure":
         """Draw the network with its edge functions, at the "symbolic" or the "spline" stage."""
+        from kanbench.report.drawing import png
         from kanbench.report.network import plot_network
 
         figure = plot_network(self._model, stage)
         # A notebook knows how to show figures only once pyplot has been used.
-        figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
+        figure._repr_png_ = partial(png, figure)  # type: ignore[attr-defined]
         return figure
 
     def _settings(self) -> Settings:
@@ -171,20 +168,33 @@ class KANRegressor(EquationRegressor):
         values["n_jobs"] = cpu_count() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         return Settings(**values, seed=seed_from(self.random_state))
 
-    def _calibration_rows(self, weights: Floats, validation: Mask | None, seed: int) -> Mask:
-        """A random draw, from rows that have weight and are not marked for validation."""
-        free = np.flatnonzero(weights > 0 if validation is None else (weights > 0) & ~validation)
-        count = round(self.calibration_fraction * np.count_nonzero(weights))
-        if not 0 < count < len(free):
-            raise InputError(
-                f"calibration_fraction={self.calibration_fraction} takes {count} of {len(free)} rows."
-            )
-        held_out = np.zeros(len(weights), dtype=bool)
-        held_out[np.random.default_rng([seed, len(free)]).choice(free, count, replace=False)] = True
-        return held_out
+    def _set_aside(
+        self, table: Any, y: Any, sample_weight: Any, validation_mask: Any, seed: int
+    ) -> tuple[Floats, tuple[Any, Floats]]:
+        """Weights that leave the calibration rows out of the fit, and those rows' X and Y."""
+        given = read_weights(sample_weight, len(table))
+        weights = np.ones(len(table)) if given is None else given
+        kept = weights > 0
+        X, Y = table[kept], read_targets(y, len(table), self.loss, kept).Y
+        validation = read_mask(validation_mask, len(table), kept)
+        drawn, withheld = calibration_rows(pd.DataFrame(X), Y, validation, self.calibration_fraction, seed)
+        weights[kept] *= ~withheld
+        return weights, (X[drawn], Y[drawn])
 
 
-def _png(figure: "Figure") -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return buffer.getvalue()
+def _check_network(network: Any, data: TrainingData) -> None:
+    if not isinstance(network, Network):
+        raise InputError(f"network must be what KAN.to_network() returns, not a {type(network).__name__}.")
+    if (network.n_inputs, len(network.outputs)) != (len(data.levels), len(data.outputs)):
+        raise InputError(
+            f"The network has {network.n_inputs} inputs and {len(network.outputs)} outputs, "
+            f"but the table has {len(data.levels)} and {len(data.outputs)}."
+        )
+    for factor in network.factors():
+        if factor.source < network.n_inputs:
+            column = data.preparation.inputs[factor.source]
+            if len(column.levels) != (len(factor.values) if isinstance(factor, Table) else 0):
+                raise InputError(
+                    f"The network does not match the categories of column {column.name!r}. "
+                    "Give the numeric columns that it was trained on."
+                )

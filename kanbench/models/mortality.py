@@ -44,6 +44,8 @@ class MortalityKAN(TableRegressor):
     curvature.
     """
 
+    loss = "poisson"
+
     def __init__(self, start: str = "lee_carter", grid: int = 25, smoothness: float = 1.0) -> None:
         self.start = start
         self.grid = grid
@@ -61,8 +63,7 @@ class MortalityKAN(TableRegressor):
         points = [np.unique(u) for u in (*data.X.T, data.X[:, YEAR] - data.X[:, AGE])]
         if not all(4 <= len(values) <= _MAX_DISTINCT for values in points):
             raise InputError(f"There must be from 4 to {_MAX_DISTINCT} distinct ages, years and cohorts.")
-        loss, rate, weights = make_loss("poisson"), data.Y[:, 0].copy(), data.weights / data.weights.mean()
-        loss.check(rate)
+        loss, rate, weights = make_loss(self.loss), data.Y[:, 0].copy(), data.weights / data.weights.mean()
 
         def trained(network: Network, smoothness: float) -> Network:
             settings, free = Settings(smoothness=smoothness), np.zeros(2, np.int64)

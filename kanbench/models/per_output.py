@@ -17,7 +17,6 @@ _ROWS_PER_BLOCK = 65536  # bounds the memory of indicator columns
 class PerOutputRegressor(PeerRegressor):
     """The libraries see standardised columns without names, so neither units nor users' text affect them."""
 
-    loss = "squared_error"
     tweedie_power = 1.5
 
     def _make(self, data: TrainingData, seed: int) -> Any:

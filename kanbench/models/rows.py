@@ -1,10 +1,13 @@
-"""Putting training rows into a standard form before validation rows are drawn from them."""
+"""Keeping a row's copies together, and the order of the table out, when rows are set aside."""
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from kanbench.errors import InputError
 from kanbench.models.inputs import TrainingData
+from kanbench.models.targets import Mask
 from kanbench.network.graph import Floats
 
 _MOST_COPIES = 5  # of the average row; beyond it the repeats are a design, and their number is evidence
@@ -14,17 +17,36 @@ def standard_form(data: TrainingData) -> TrainingData:
     """The rows in an order that depends only on their values, with copies merged into weights.
 
     Sorting a table then leaves its equation alone, and no copy of a fitted row flatters the validation error.
-    Where equal inputs have different targets the repeats are measurements, not copies, and all of them stay.
     """
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
     order = np.lexsort((weights, _sort_key(data.Y), _sort_key(data.X)))
     X, Y, weights = data.X[order], data.Y[order], weights[order]
     repeats = (X[1:] == X[:-1]).all(axis=1)
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    are_copies = repeats.any() and (Y[1:][repeats] == Y[:-1][repeats]).all()
-    if are_copies and len(X) <= _MOST_COPIES * len(firsts):
+    if _are_copies(len(X), len(firsts), (Y[1:][repeats] == Y[:-1][repeats]).all()):
         X, Y, weights = X[firsts], Y[firsts], np.add.reduceat(weights, firsts)
     return replace(data, X=X, Y=Y, weights=weights)
+
+
+def calibration_rows(
+    table: pd.DataFrame, Y: Floats, validation: Mask | None, fraction: float, seed: int
+) -> tuple[Mask, Mask]:
+    """A random draw from the rows that do not validate, and that draw with its copies."""
+    keys = pd.factorize(pd.util.hash_pandas_object(table, index=False, categorize=False))[0]
+    firsts = np.unique(keys, return_index=True)[1]
+    if not _are_copies(len(keys), len(firsts), (Y[firsts[keys]] == Y).all()):
+        keys = firsts = np.arange(len(keys))
+    free = np.setdiff1d(keys, [] if validation is None else keys[validation])
+    count = round(fraction * len(firsts))
+    if not 0 < count < len(free):
+        raise InputError(f"calibration_fraction={fraction} takes {count} of {len(free)} rows.")
+    chosen = np.random.default_rng([seed, len(free)]).choice(free, count, replace=False)
+    return np.isin(np.arange(len(keys)), firsts[chosen]), np.isin(keys, chosen)
+
+
+def _are_copies(rows: int, distinct_inputs: int, targets_agree: bool) -> bool:
+    """Where equal inputs have different targets the repeats are measurements, not copies."""
+    return targets_agree and distinct_inputs < rows <= _MOST_COPIES * distinct_inputs
 
 
 def _sort_key(columns: Floats) -> Floats:

@@ -57,9 +57,7 @@ class Scaling:
 
 
 def target_scaling(Y: Floats, weights: Floats | None, loss: Loss) -> Scaling:
-    """Standardised, or under a log link divided by the mean. Refuses targets that the loss does not admit."""
-    for y in Y.T:
-        loss.check(y)
+    """Standardised, or under a log link divided by the mean."""
     if not loss.log_link:
         return Scaling.standard(Y)
     return Scaling(np.zeros(Y.shape[1]), np.average(Y, axis=0, weights=weights), (0,) * Y.shape[1])

@@ -109,8 +109,12 @@ def _check_fits(network: Network, levels: tuple[int, ...], outputs: int) -> None
         require(found == expected, f"a factor does not match the categories of value {factor.source}")
 
 
+def dumps(model: EquationModel) -> str:
+    return json.dumps(ModelRecord.of(model).model_dump(), separators=(",", ":")) + "\n"
+
+
 def save(model: EquationModel, path: str | os.PathLike[str]) -> None:
-    write_text(path, json.dumps(ModelRecord.of(model).model_dump(), separators=(",", ":")) + "\n")
+    write_text(path, dumps(model))
 
 
 def load(path: str | os.PathLike[str]) -> EquationModel:

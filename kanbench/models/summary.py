@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kanbench.equations.equation import Variable
+from kanbench.models.targets import Mask
 from kanbench.network.graph import Network
 from kanbench.network.ladder import Ladder
 from kanbench.tables.columns import quoted
 from kanbench.tables.preparation import Preparation
-
-Mask = NDArray[np.bool_]
 
 _LITTLE_LEARNED = 0.02  # share of the variance explained on validation rows
 

@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
 from kanbench.network.graph import Floats
 from kanbench.tables.cells import locate, to_numbers
+
+Mask = NDArray[np.bool_]
 
 
 class Targets(NamedTuple):
@@ -17,7 +20,8 @@ class Targets(NamedTuple):
     flat: bool  # y was one-dimensional
 
 
-def read_targets(y: Any, rows: int) -> Targets:
+def read_targets(y: Any, rows: int, loss: str = "squared_error", kept: Mask | None = None) -> Targets:
+    """The targets of the `kept` rows. The others may hold anything, such as a rate at zero exposure."""
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
     if not isinstance(y, pd.DataFrame | pd.Series):
@@ -32,9 +36,27 @@ def read_targets(y: Any, rows: int) -> Targets:
         names = ["y"] if len(names) == 1 else [f"y{name}" for name in names]
     if len(set(names)) < len(names):
         raise InputError(f"The targets need different names; they are {names}.")
-    Y = np.column_stack([_target(frame.iloc[:, i].rename(name)) for i, name in enumerate(names)])
+    frame = (frame if kept is None else frame[kept]).set_axis(names, axis="columns")
+    Y = np.column_stack([_target(frame[name]) for name in names])
+    check_targets(pd.DataFrame(Y, frame.index, names, copy=False), loss)
     units = getattr(y, "attrs", {}).get("units", {})
     return Targets(Y, tuple(Variable(name, units.get(name, "")) for name in names), y.ndim == 1)
+
+
+def check_targets(y: pd.DataFrame, loss: str) -> None:
+    """Refuse numbers at which the loss has no deviance."""
+    if loss == "squared_error":
+        return
+    for name, column in y.items():
+        if (bad := (column <= 0 if loss == "gamma" else column < 0).to_numpy()).any():
+            first = int(bad.argmax())
+            need = "positive (tweedie admits zeros)" if loss == "gamma" else "zero or more"
+            raise InputError(
+                f"{locate(column, first)} holds {column.iloc[first]:g}, but the {loss} loss needs targets "
+                f"that are {need}. Choose another loss, or drop such rows ({bad.sum():,} of {len(bad):,})."
+            )
+        if len(column) and not column.any():
+            raise InputError(f"The {loss} loss needs a positive target, but column {name!r} is all zero.")
 
 
 def _target(column: pd.Series) -> Floats:
@@ -49,7 +71,10 @@ def _target(column: pd.Series) -> Floats:
 def read_weights(sample_weight: Any, rows: int) -> Floats | None:
     if sample_weight is None:
         return None
-    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold a number for each row: {error}.") from None
     if weights.ndim == 0:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):

@@ -61,20 +61,14 @@ def train(
         if epoch in extend_grid_at:
             for layer in layers:
                 layer.extend_grid(extend_grid_at[epoch])
-        if (
-            epoch == 0 or epoch in update_grid_at or epoch in extend_grid_at
-        ):  # old moments do not fit a new basis
+        if epoch in (0, *update_grid_at, *extend_grid_at):  # old moments do not fit a new basis
             optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
         model.train()
         losses = []
         for rows in order.split(batch_size):
             value = _batch_loss(model, loss, [tensor[rows] for tensor in data])
             losses.append(value.detach() * (len(rows) / len(order)))
-            for size, spread in (layer.penalties() for layer in layers if l1 or entropy):
-                value = value + l1 * size + entropy * spread
-            optimizer.zero_grad()
-            value.backward()
-            optimizer.step()
+            _step(optimizer, value, layers, l1, entropy)
         history.train.append(torch.stack(losses).sum().item())
         if not math.isfinite(history.train[-1]):
             raise InputError(
@@ -84,6 +78,16 @@ def train(
         if validation is not None:
             history.validation.append(_mean_loss(model, loss, validation))
     return history
+
+
+def _step(
+    optimizer: torch.optim.Optimizer, loss: Tensor, layers: list[KANLinear], l1: float, entropy: float
+) -> None:
+    for size, spread in (layer.penalties() for layer in layers if l1 or entropy):
+        loss = loss + l1 * size + entropy * spread
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
 
 
 def _on_device(data: Sequence[Tensor], model: nn.Module) -> list[Tensor]:

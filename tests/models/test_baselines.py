@@ -63,7 +63,7 @@ def test_log_link_losses_predict_rates(model, loss):
             model.fit(X, y)
         return
     assert r2_score(rate, model.fit(X, y, exposure).predict(X)) > 0.9
-    with pytest.raises(InputError, match="loss needs targets"):
+    with pytest.raises(InputError, match="Column 'y', row 0 holds -.*loss needs targets"):
         model.fit(X, -y)
 
 

@@ -17,6 +17,8 @@ from kanbench import KANRegressor, load
 from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings
 from kanbench.models.equation import RangeWarning
+from kanbench.models.rows import calibration_rows
+from kanbench.network.graph import Network, Node, Shape, Term
 
 QUICK = {"effort": 0.05, "n_jobs": 1}
 ignore_ranges = pytest.mark.filterwarnings("ignore::kanbench.models.equation.RangeWarning")
@@ -89,13 +91,31 @@ def test_predictions_keep_the_shape_of_y(table):
 
 def test_calibration_rows_reach_neither_the_fit_nor_the_selection(fitted, table):
     X, y = table
-    held_out = fitted._calibration_rows(np.ones(len(X)), None, seed=0)
+    held_out, _ = calibration_rows(X, y.to_numpy(), None, 0.2, seed=0)
     spoiled = clone(fitted).fit(X, y + 100 * held_out[:, None])
     assert spoiled.model_.ladder == fitted.model_.ladder
     assert fitted.model_.calibration.rows == held_out.sum() == 60
     for model, width in ((fitted, 2 * 1.645 * 0.05), (spoiled, 200)):
         lower, upper = model.predict_interval(X)
         np.testing.assert_allclose(upper - lower, width, rtol=0.35)
+
+
+def test_no_copy_of_a_fitted_row_calibrates(table):
+    X, y = (pd.concat([part] * 3) for part in table)
+    drawn, withheld = calibration_rows(X, y.to_numpy(), None, 0.2, seed=0)
+    assert X.index[drawn].nunique() == drawn.sum() == 60
+    assert not set(X.index[drawn]) & set(X.index[~withheld])
+
+
+@pytest.mark.parametrize("parameters", [{"loss": "poisson"}, {"loss": "gamma", "calibration_fraction": 0.2}])
+def test_a_rate_at_zero_exposure_is_ignored(table, parameters):
+    X, exposure = table[0], pd.Series(np.arange(300) % 5)
+    rate = table[1]["E"] * exposure / exposure
+    whole, exposed = (
+        KANRegressor(**QUICK, **parameters).fit(X[rows], rate[rows], exposure[rows])
+        for rows in (exposure >= 0, exposure > 0)
+    )
+    assert whole.model_ == exposed.model_
 
 
 def test_choosing_a_rung(fitted, table):
@@ -127,6 +147,17 @@ def test_constraints_by_name_or_position(table, constraint):
         ({}, {"sample_weight": -np.ones(300)}, "not negative"),
         ({}, {"validation_mask": np.arange(300)}, "True or False"),
         ({}, {"y": np.where(np.arange(300) == 7, np.nan, 1.0)}, "row 7 is NaN"),
+        (
+            {"loss": "gamma"},
+            {"y": np.arange(300) != 7, "sample_weight": np.arange(300)},
+            "'y', row 7 holds 0",
+        ),
+        ({"loss": "poisson"}, {"y": np.zeros(300)}, "all zero"),
+        ({}, {"sample_weight": ["heavy"] * 300}, "a number for each row"),
+        ({}, {"sample_weight": np.arange(300), "validation_mask": np.arange(300) == 0}, "have weight"),
+        ({}, {"network": "model.json"}, "to_network"),
+        ({}, {"network": Network(2, (Node(0.0),), (2,))}, "has 2 inputs and 1 outputs"),
+        ({}, {"network": Network(4, (Node(0.0, (Term(1.0, (Shape(3),)),)),), (4, 4))}, "'grade'"),
     ],
 )
 def test_bad_arguments_name_their_cause(table, parameters, arguments, message):

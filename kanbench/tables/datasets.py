@@ -12,17 +12,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import Floats, distinct_labels, level_key, locate, to_numbers
+from kanbench.tables.cells import Floats, distinct_labels, label, level_key, locate, to_numbers
 from kanbench.tables.columns import quoted
+from kanbench.tables.copies import copy_codes
 from kanbench.tables.dates import to_times
 from kanbench.tables.kinds import Kind, classify
 from kanbench.tables.limits import MAX_LEVELS
 from kanbench.tables.roles import resolve_roles
 from kanbench.tables.sources import Source, read_source
-from kanbench.tables.spec import DatasetSpec, parse_spec, read_spec_file
+from kanbench.tables.spec import DatasetSpec, dataset_names, parse_spec, read_spec_file
 
 Positions = NDArray[np.intp]
 
+_SCORED_ON = ("targets", "weight", "exposure", "filters", "caps", "split", "test_size", "drop_test_outliers")
 _PUNCTUATION = re.compile(r"[ _]|(?<=[^\W\d])-(?=\w)|\.$")
 
 
@@ -37,6 +39,7 @@ class Dataset:
     exposure: Floats | None
     time: np.ndarray | None
     groups: Positions | None
+    copies: Positions  # equal for the copies of a row, which a random split keeps together
     train: Positions
     test: Positions
     units: dict[str, str]
@@ -65,7 +68,7 @@ class Dataset:
 
     def with_split(self, seed: int) -> "Dataset":
         """The same rows, split afresh by `spec.split`, also where a test file gave the first split."""
-        train, test = _split(self.spec, len(self.X), self.groups, self.time, seed)
+        train, test = _split(self.spec, self.copies, self.groups, self.time, seed)
         return replace(self, train=train, test=test)
 
     def __repr__(self) -> str:
@@ -87,8 +90,7 @@ def load_dataset(
     values = dict(dataset) if isinstance(dataset, Mapping) else read_spec_file(dataset)
     paths = {key: os.fspath(value) for key, value in overrides.items() if isinstance(value, os.PathLike)}
     spec = parse_spec(values | overrides | paths)
-    if spec.path and spec.files:  # the caveat is about the shipped files
-        spec = replace(spec, caveat="")
+    spec = replace(spec, caveat=_caveat(spec))
     source = read_source(spec)
     try:
         spec = resolve_roles(spec, list(source.table.columns))
@@ -104,6 +106,18 @@ def load_dataset(
     return _assemble(source, spec, seed)
 
 
+def _caveat(spec: DatasetSpec) -> str:
+    """A caveat keeps the paper's figures from standing beside scores on other rows or outputs."""
+    own = "" if spec.path and spec.files else spec.caveat  # the shipped caveat is about the shipped files
+    if own or spec.published not in dataset_names():
+        return own
+    shipped = parse_spec(read_spec_file(str(spec.published)))
+    # Where the shipped rows are a stand-in, the user's files are taken to be the paper's.
+    keys = _SCORED_ON if shipped.caveat else ("path", "test_path", *_SCORED_ON)
+    changed = ", ".join(f"dataset.{key}" for key in keys if getattr(spec, key) != getattr(shipped, key))
+    return changed and f"The figures cannot be compared with the published ones, because of {changed}."
+
+
 def _select_rows(source: Source, spec: DatasetSpec) -> None:
     table = source.table
     keep = np.ones(len(table), dtype=bool)
@@ -111,7 +125,8 @@ def _select_rows(source: Source, spec: DatasetSpec) -> None:
         passes = np.ones(len(table), dtype=bool)
         if rule.values:
             codes, labels = distinct_labels(table[rule.column])
-            passes &= np.append(labels.isin(rule.values), False)[codes]
+            wanted = {level_key(label(value)) for value in rule.values}
+            passes &= np.append(labels.map(level_key).isin(wanted), False)[codes]
         if rule.min is not None:
             passes &= to_numbers(table[rule.column]) >= rule.min
         if rule.max is not None:
@@ -132,7 +147,8 @@ def _select_rows(source: Source, spec: DatasetSpec) -> None:
 def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
     table = source.table
     units = source.units | {entry.column: entry.unit for entry in spec.units}
-    X = pd.DataFrame({name: _input(table[name], spec) for name in spec.inputs}, index=table.index)
+    kinds = {name: _kind(table[name], spec) for name in spec.inputs}
+    X = pd.DataFrame({name: _input(table[name], kind) for name, kind in kinds.items()}, index=table.index)
     y = pd.DataFrame({name: to_numbers(table[name]) for name in spec.targets}, index=table.index)
     for frame in (X, y):
         frame.attrs["units"] = {name: unit for name, unit in units.items() if name in frame}
@@ -140,8 +156,11 @@ def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
     source.notes += [note for name in X.select_dtypes("category") for note in _near_twins(X[name])]
     time = to_times(table[spec.time], spec.read.date_format) if spec.time else None
     groups = _group_codes(table, spec.group) if spec.group else None
+    copies = copy_codes(X[[name for name in X if kinds[name] in (Kind.NUMBER, Kind.CATEGORY)]], y.to_numpy())
+    if extra := len(copies) - 1 - copies.max():
+        source.notes.append(f"Rows that repeat another's inputs and targets: {extra:,}.")
     if source.given_test is None:
-        train, test = _split(spec, len(table), groups, time, seed)
+        train, test = _split(spec, copies, groups, time, seed)
     else:
         train, test = np.flatnonzero(~source.given_test), np.flatnonzero(source.given_test)
     if not len(train) or not len(test):
@@ -149,15 +168,19 @@ def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
     weight = _amounts(table[spec.weight], "A weight", zero_allowed=True) if spec.weight else None
     exposure = _amounts(table[spec.exposure], "An exposure", zero_allowed=False) if spec.exposure else None
     return Dataset(
-        spec, X, y, weight, exposure, time, groups, train, test, units, source.checksum, source.notes
+        spec, X, y, weight, exposure, time, groups, copies, train, test, units, source.checksum, source.notes
     )
 
 
-def _input(column: pd.Series, spec: DatasetSpec) -> Any:
-    """Text becomes `category` dtype for speed. A stray word is refused now, and not after the fit."""
+def _kind(column: pd.Series, spec: DatasetSpec) -> Kind:
+    """A stray word is refused now, and not after the fit."""
     if column.name in spec.numeric:
-        return to_numbers(column)
-    kind = Kind.CATEGORY if column.name in spec.categorical else classify(column)
+        return Kind.NUMBER
+    return Kind.CATEGORY if column.name in spec.categorical else classify(column)
+
+
+def _input(column: pd.Series, kind: Kind) -> Any:
+    """Text becomes `category` dtype for speed."""
     if kind is Kind.CATEGORY:
         return column.astype("category").array
     return to_numbers(column) if kind is Kind.NUMBER else column.array
@@ -200,8 +223,9 @@ def _group_codes(table: pd.DataFrame, names: tuple[str, ...]) -> Positions:
 
 
 def _split(
-    spec: DatasetSpec, rows: int, groups: Positions | None, time: np.ndarray | None, seed: int
+    spec: DatasetSpec, copies: Positions, groups: Positions | None, time: np.ndarray | None, seed: int
 ) -> tuple[Positions, Positions]:
+    rows = len(copies)
     if spec.split == "systematic":
         step = max(2, round(1 / spec.test_size))
         is_test = np.arange(rows) % step == step - 1
@@ -209,6 +233,8 @@ def _split(
         is_test = time >= np.sort(time)[min(rows - 1, round(rows * (1 - spec.test_size)))]
     elif spec.split == "group" and groups is not None:
         is_test = np.isin(groups, _draw(groups.max() + 1, spec.test_size, seed, "groups")[1])
+    elif copies.max() + 1 < rows:
+        is_test = np.isin(copies, _draw(copies.max() + 1, spec.test_size, seed, "different rows")[1])
     else:
         return _draw(rows, spec.test_size, seed, "rows")
     return np.flatnonzero(~is_test), np.flatnonzero(is_test)

@@ -1,5 +1,6 @@
 """The settings that settle a file whose form cannot be told from its content."""
 
+import csv
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -26,9 +27,15 @@ class ReadOptions:
             key, _, value = word.removeprefix("dataset.read.").partition("=")
             if key not in names or not value:
                 raise InputError(f"{word!r} is not dataset.read.KEY=VALUE with a key of {', '.join(names)}.")
-            values[key] = value.strip("[]").split(",") if key == "missing" else value
+            values[key] = _marks(value) if key == "missing" else value
         if not values:
             return cls()
         from kanbench.tables.spec import parse_spec  # pydantic is slow to import
 
         return parse_spec({"read": values}).read
+
+
+def _marks(text: str) -> list[str]:
+    """`[-999, 'no data']`, with or without its brackets."""
+    items = next(csv.reader([text.strip("[]")], quotechar="'", skipinitialspace=True))
+    return [item.strip(' "') for item in items]

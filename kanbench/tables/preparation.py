@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,25 +46,16 @@ class Preparation:
     columns: tuple[str, ...]  # all that `fit` saw, in order, which is how an array is matched
 
     @classmethod
-    def fit(
-        cls,
-        table: Any,
-        units: Mapping[str, str] | None = None,
-        categorical: Iterable[str] = (),
-        numeric: Iterable[str] = (),
-    ) -> "Preparation":
-        """Learn from a DataFrame or a 2-D array. `categorical` and `numeric` overrule a column's kind."""
+    def fit(cls, table: Any) -> "Preparation":
+        """Learn from a DataFrame or a 2-D array. `attrs` may hold `units`, and names to keep as `numeric`."""
         frame = _as_frame(table)
         check_size(*frame.shape)
         if frame.empty:
             raise InputError(f"The table has {len(frame)} rows and {frame.shape[1]} input columns.")
-        units = frame.attrs.get("units", {}) if units is None else units
-        stated = dict.fromkeys(frame.attrs.get("numeric", ()), Kind.NUMBER)
-        stated |= {find_column(name, frame.columns): Kind.CATEGORY for name in categorical}
-        stated |= {find_column(name, frame.columns): Kind.NUMBER for name in numeric}
+        units, numeric = frame.attrs.get("units", {}), frame.attrs.get("numeric", ())
         inputs, left_out = [], {}
         for name, column in frame.items():
-            kind = stated.get(name) or classify(column)
+            kind = Kind.NUMBER if name in numeric else classify(column)
             if kind in (Kind.NUMBER, Kind.CATEGORY):
                 learn = _learn_numbers if kind is Kind.NUMBER else _learn_levels
                 inputs.append(InputColumn(name, units.get(name, ""), *learn(column)))
@@ -231,21 +222,18 @@ def _natural_order(text: str) -> tuple[list[str | int], str]:
 
 
 def level_codes(levels: tuple[str, ...]) -> dict[str, int]:
-    """The codes by spelling. Look a label up by its `level_key`, and then in lower case."""
-    known = {text.casefold(): code for code, text in enumerate(levels)}
-    if len(known) < len(levels):
-        known = {}
-    elif all(text in TRUTH for text in known):  # TRUE, yes and 1 are the same answer
-        by_truth = {TRUTH[text]: code for text, code in known.items()}
-        known = {text: by_truth[truth] for text, truth in _TRUTH_VALUES.items() if truth in by_truth}
+    """The codes by the `level_key` of each spelling."""
+    own = {level_key(text): code for code, text in enumerate(levels)}
     # A file read alone may turn the label `01` into the number 1.
-    known |= {text.lstrip("0") or "0": code for code, text in enumerate(levels) if text.isdecimal()}
-    return known | {level_key(text): code for code, text in enumerate(levels)}
+    known = {text.lstrip("0") or "0": code for code, text in enumerate(levels) if text.isdecimal()}
+    by_truth = {TRUTH.get(key): code for key, code in own.items()}
+    if None not in by_truth:  # TRUE, yes and 1 are the same answer
+        known |= {text: by_truth[truth] for text, truth in _TRUTH_VALUES.items() if truth in by_truth}
+    return known | own
 
 
 def _encode(column: pd.Series, levels: tuple[str, ...]) -> Floats:
     """Level codes, with NaN for a gap and `_UNSEEN` for a new label."""
     known = level_codes(levels)
     codes, labels = distinct_labels(column)
-    found = [known.get(level_key(text), known.get(text.casefold(), _UNSEEN)) for text in labels]
-    return np.array([*found, np.nan])[codes]
+    return np.array([*(known.get(level_key(text), _UNSEEN) for text in labels), np.nan])[codes]

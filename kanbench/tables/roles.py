@@ -48,4 +48,9 @@ def resolve_roles(spec: DatasetSpec, columns: list[str]) -> DatasetSpec:
     changes |= {key: next(iter(roles[key]), None) for key in _SINGLES}
     for key in _RULES:
         changes[key] = tuple(replace(rule, column=find(rule.column)) for rule in getattr(spec, key))
+    if capped := [cap.column for cap in changes["caps"] if cap.column in roles["inputs"]]:
+        raise InputError(
+            f"Column {capped[0]!r} is an input, so it cannot be under dataset.caps: the equation would be "
+            "scored with a cap that it does not have. Cap the column in the file, or use dataset.filters."
+        )
     return replace(spec, **changes)

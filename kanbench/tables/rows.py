@@ -39,7 +39,7 @@ def _text(column: pd.Series) -> pd.Series:
 
 
 def data_rows(cells: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[int]]:
-    """The rows of data, and the numbers of the others that are not empty."""
+    """The rows of data, and the numbers of the others but for empty ones above and below them."""
     if cells.empty:
         return cells, []
     rows = _Rows(cells)
@@ -48,7 +48,8 @@ def data_rows(cells: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list
         keep[rows.interruptions(names)] = False
         keep[rows.foot(keep)] = False
         keep[rows.subtotals(keep)] = False
-    return (cells if keep.all() else cells[keep]), list(cells.index[~keep & (rows.counts > 0)])
+    is_within = np.logical_or.accumulate(keep) & np.logical_or.accumulate(keep[::-1])[::-1]
+    return (cells if keep.all() else cells[keep]), list(cells.index[~keep & (is_within | (rows.counts > 0))])
 
 
 def ends_in_sums(table: pd.DataFrame) -> bool:
@@ -66,7 +67,7 @@ def ends_in_sums(table: pd.DataFrame) -> bool:
 def skipped_note(numbers: list[int]) -> list[str]:
     listed = ", ".join(map(str, numbers[:_ROWS_LISTED]))
     more = f" and {len(numbers) - _ROWS_LISTED:,} more" * (len(numbers) > _ROWS_LISTED)
-    return [f"Skipped as totals, comments or repeated names: row {listed}{more}."] * bool(numbers)
+    return [f"Skipped as empty rows, totals, notes or repeated names: row {listed}{more}."] * bool(numbers)
 
 
 class _Rows:

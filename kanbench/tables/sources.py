@@ -78,6 +78,10 @@ def _append_test_rows(source: Source, test: Source) -> None:
     names = {match: name for name in source.table for match in matching_columns(name, test.table.columns)}
     for name in source.table.columns.difference(list(names.values())):
         find_column(name, test.table.columns, "the test file")
+    for match, name in names.items():
+        theirs, ours = test.units.get(match), source.units.get(name)
+        if theirs and ours and theirs != ours:
+            raise InputError(f"Column {name!r} is in {ours}, but in the test file it is in {theirs}.")
     rows = test.table[list(names)].rename(columns=names).rename(index=lambda row: f"{row} of the test file")
     source.given_test = np.repeat([False, True], [len(source.table), len(rows)])
     source.table = pd.concat([source.table, rows])

@@ -36,6 +36,7 @@ def test_the_papers_splits(name):
     data = load_dataset(name)
     assert (data.X.shape[1], data.y.shape[1], len(data.X_train), len(data.X_test)) == PAPER[name][:4]
     assert data.y_test.iloc[:, 0].mean() == pytest.approx(PAPER[name][4], rel=1e-8)
+    assert bool(data.spec.caveat) == (name == "chf")
     published = pd.read_csv(resource("data") / "published" / "tables5to14.csv")
     assert set(published.output[published.dataset == name]) <= set(data.y)
 
@@ -147,6 +148,7 @@ def test_openml_frames_lose_their_quotation_marks(monkeypatch):
         ({"drop": "Age", "increasing": "Age"}, "not an input"),
         ({"split": "group"}, "needs a column under dataset.group"),
         ({"filters": [{"column": "Age", "min": 200}]}, "No row of the 40 is left"),
+        ({"caps": [{"column": "Age", "max": 70}]}, "'Age' is an input, so it cannot be under dataset.caps"),
         ({"path": None}, "set dataset.path"),
     ],
 )
@@ -191,3 +193,34 @@ def test_categories_spelled_nearly_alike_are_pointed_out(tmp_path):
     pd.DataFrame({"alloy": alloys, "y": range(24)}).to_csv(tmp_path / "alloys.csv", index=False)
     data = load_dataset({"path": str(tmp_path / "alloys.csv"), "targets": ["y"]})
     assert data.notes == ["Kept apart in 'alloy', though spelled nearly alike: 'SS 316', 'SS-316'."]
+
+
+def test_other_test_rows_are_not_compared_with_the_paper():
+    assert load_dataset("heat", test_size=0.1).spec.caveat.endswith("because of dataset.test_size.")
+
+
+def test_copies_of_a_row_stay_on_one_side(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["x", "y"])
+    pd.concat([frame, frame]).assign(id=range(60)).to_csv(tmp_path / "twice.csv", index=False)
+    data = load_dataset({}, path=tmp_path / "twice.csv", targets="y")
+    for split in (data, data.with_split(1)):
+        assert len(split.test) == 18 and not set(split.X_train.x) & set(split.X_test.x)
+    assert data.notes == ["Rows that repeat another's inputs and targets: 30."]
+
+
+def test_a_filter_keeps_every_spelling_of_a_level(tmp_path):
+    (tmp_path / "t.csv").write_text("alloy,y\nSteel,1\nsteel,2\ntin,3\nSTEEL,4\nsteel,5\n")
+    filters = [{"column": "alloy", "values": ["steel"]}]
+    assert load_dataset({}, path=tmp_path / "t.csv", targets="y", filters=filters).y.y.tolist() == [
+        1,
+        2,
+        4,
+        5,
+    ]
+
+
+def test_a_test_file_in_another_unit_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("m,y\n1 kg,1\n2 kg,2\n")
+    (tmp_path / "b.csv").write_text("m,y\n1000 g,1\n2000 g,2\n")
+    with pytest.raises(InputError, match="'m' is in kg, but in the test file it is in g"):
+        load_dataset({}, path=tmp_path / "a.csv", test_path=tmp_path / "b.csv", targets="y")

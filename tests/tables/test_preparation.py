@@ -98,12 +98,17 @@ def test_a_stray_word_among_numbers_is_named(word):
     frame = pd.DataFrame({"load": ["1.5", "2.5", word, "1.5"]}, index=[2, 3, 4, 5])
     with pytest.raises(InputError, match=f"'load', row 4 holds '{word}'"):
         Preparation.fit(frame)
-    assert word in Preparation.fit(frame, categorical=["load"]).inputs[0].levels
+    assert word in Preparation.fit(frame.astype("category")).inputs[0].levels
 
 
 def test_spellings_of_a_level_are_merged_but_short_codes_are_not():
     frame = pd.DataFrame({"a": ["Steel", "steel ", "Steel", "tin"], "b": ["mW", "MW", "MW", "NA"]})
     assert [c.levels for c in Preparation.fit(frame).inputs] == [("Steel", "tin"), ("MW", "mW", "NA")]
+
+
+def test_a_short_code_in_another_case_is_unseen():
+    preparation = Preparation.fit(pd.DataFrame({"range": ["kW", "mW"] * 2}))
+    assert preparation.transform(pd.DataFrame({"range": ["MW", "mW"]})).unseen.tolist() == [[True], [False]]
 
 
 def test_a_float_array_passes_without_a_copy():
@@ -112,7 +117,8 @@ def test_a_float_array_passes_without_a_copy():
 
 
 def test_saved_forms_are_equal(table):
-    preparation = Preparation.fit(table, units={"year": "a"})
+    table.attrs["units"] = {"year": "a"}
+    preparation = Preparation.fit(table)
     assert Preparation.from_dict(json.loads(json.dumps(preparation.to_dict()))) == preparation
     assert pickle.loads(pickle.dumps(preparation)) == preparation
     damaged = preparation.to_dict()

@@ -113,6 +113,7 @@ def test_units_and_row_numbers_are_kept(tmp_path):
     table = read(tmp_path, lines("Rig 4", HEADER, "[kN],°C,,-", BODY[0], "", *BODY[1:]))
     assert table.attrs["units"] == {"load": "kN", "T (°C)": "°C"}
     assert list(table.index) == [4, 6, 7, 8, 9, 10]
+    assert table.attrs["notes"][-1].endswith("row 5.")
 
 
 @pytest.mark.parametrize(
@@ -188,6 +189,8 @@ def test_units_in_cells_are_checked_against_the_model(tmp_path):
 
 
 def test_own_marks_for_gaps(tmp_path):
+    typed = ReadOptions.from_words(["dataset.read.missing=[-999, lost, 'a, b']"])
+    assert typed.missing == ("-999", "lost", "a, b")
     table = read(tmp_path, "a,b\n1,2\n-999.0,lost\n3,4\n", missing=("-999", "lost"))
     assert table.isna().to_numpy().tolist() == [[False] * 2, [True] * 2, [False] * 2]
 

@@ -1,4 +1,4 @@
-# A tanh perceptron of the KAN's widths: keep hidden_layers as in kan.yaml.
+# A tanh perceptron of the KAN's widths: if you change model.hidden_layers, change these too.
 _target_: kanbench.models.fnn.MLPRegressor
 name: mlp
 cost: 1

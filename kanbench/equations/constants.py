@@ -3,6 +3,7 @@
 import math
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 import sympy
 
@@ -11,6 +12,7 @@ _LARGEST_DENOMINATOR = 100
 _SHORT_DECIMAL = 10  # digits; a constant that was rounded to fewer is not taken for a fraction
 
 
+@lru_cache(maxsize=4096)
 def constant(value: float) -> sympy.Expr:
     """An integer, a simple fraction, one times pi or 1/pi, or else a float with the same bits."""
     value = float(value)

@@ -7,7 +7,7 @@ Categorical inputs have none.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import sympy
@@ -69,6 +69,7 @@ def _node_slope(builder: Builder, node: Node, slopes: Mapping[int, sympy.Expr]) 
     return add(parts)
 
 
+@lru_cache(maxsize=2)  # `derivatives_[output][input]` is read in loops
 def derivative_expressions(equation: Equation) -> dict[str, dict[str, sympy.Expr]]:
     """{output: {numeric input: derivative}} in the columns' own names."""
     builder = Builder.from_columns(equation)
@@ -121,11 +122,12 @@ def _backpropagate(network: Network, values: list[Floats], output: int) -> dict[
         if (adjoint := adjoints.pop(number, None)) is None:
             continue
         for term in node.terms:
-            factors = [factor(values[factor.source]) for factor in term.factors]
+            # The product rule needs the values of the other factors, if there are any.
+            factors = [factor(values[factor.source]) for factor in term.factors if len(term.factors) > 1]
             for position, shape in enumerate(term.factors):
                 if isinstance(shape, Shape):
                     z = shape.scale * (values[shape.source] - shape.shift)
                     slope = term.weight * shape.scale * _numeric_slope(shape.function, shape.exponent)(z)
-                    others = np.prod(factors[:position] + factors[position + 1 :], axis=0)
-                    adjoints[shape.source] = adjoints.get(shape.source, 0.0) + adjoint * slope * others
+                    part = math.prod(factors[:position] + factors[position + 1 :], start=adjoint * slope)
+                    adjoints[shape.source] = adjoints.get(shape.source, 0.0) + part
     return adjoints

@@ -16,6 +16,8 @@ class Variable(NamedTuple):
     unit: str = ""
     levels: tuple[str, ...] = ()  # of a categorical input
     fill: float = 0.0  # stands in for a missing input; for a categorical one, the code of a level
+    # Every label that is understood, with its code. Those of over two characters are case-folded.
+    spellings: tuple[tuple[str, int], ...] = ()
 
 
 class Symbols(NamedTuple):
@@ -39,7 +41,7 @@ class Equation:
     def symbols(self) -> Symbols:
         """Symbols for people: a column keeps its name where that is an identifier."""
         names = Names()
-        columns = names.for_columns([(v.name, v.unit) for v in self.inputs + self.outputs])
+        columns = names.for_columns([v.name for v in self.inputs + self.outputs])
         return self._complete(names, columns[: len(self.inputs)], columns[len(self.inputs) :])
 
     @cached_property

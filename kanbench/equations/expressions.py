@@ -6,7 +6,7 @@ constants, cancels digits where x is close to a large shift, and splits `exp` in
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -71,6 +71,7 @@ class Builder:
     def __init__(self, values: Sequence[sympy.Expr], named: Mapping[Table, sympy.Expr]) -> None:
         self.values = list(values)
         self.named: dict[Factor, sympy.Expr] = dict(named.items())
+        self._built: dict[Shape, sympy.Expr] = {}  # derivatives ask for each factor many times
 
     @classmethod
     def from_symbols(cls, symbols: Symbols) -> "Builder":
@@ -103,7 +104,11 @@ class Builder:
         if factor in self.named:
             return self.named[factor]
         assert isinstance(factor, Shape), "a spline has no closed form"
-        return substitute(template(factor.function, factor.exponent), self.argument(factor))
+        if factor not in self._built:
+            self._built[factor] = substitute(
+                template(factor.function, factor.exponent), self.argument(factor)
+            )
+        return self._built[factor]
 
     def term(self, term: Term) -> sympy.Expr:
         return multiply(term.weight, map(self.factor, term.factors))
@@ -112,6 +117,7 @@ class Builder:
         return add([constant(node.bias), *map(self.term, node.terms)])
 
 
+@lru_cache(maxsize=2)  # `equations_[name]` is read in loops
 def output_expressions(equation: Equation) -> dict[str, sympy.Expr]:
     """Each output as one expression in the columns' own names."""
     values = Builder.from_columns(equation).values

@@ -1,6 +1,7 @@
 """The equation in LaTeX, in the subset that matplotlib and MathJax also typeset."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import sympy
@@ -9,13 +10,13 @@ from sympy.printing.latex import greek_letters_set
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import Builder, readable_definitions
-from kanbench.equations.printing import TextPrinter
+from kanbench.equations.printing import TextPrinter, runs, split_sign
 from kanbench.network.graph import Term
 
 GREEK = (greek_letters_set - {"omicron"}) | {
     *("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
 }
-_LINE_WIDTH = 70  # visible characters, roughly
+_PAGE_WIDTH = 80  # visible characters, roughly
 
 
 class Line(NamedTuple):
@@ -106,16 +107,27 @@ def edge_latex(equation: Equation, term: Term) -> str:
 
 
 def aligned_rows(equation: Equation) -> str:
-    """The body of an `align` or `aligned` environment, with long sums broken."""
+    """The body of an `align` or `aligned` environment, with long sums and products broken."""
+    definitions = [(latex_symbol(name), value) for name, value in readable_definitions(equation)]
+    width = max(_PAGE_WIDTH - max(_visible_length(left) for left, _ in definitions), _PAGE_WIDTH // 2)
     rows = []
-    for left, (first, *rest) in latex_lines(equation):
-        rows.append(f"{left} &= {first}")
-        for term in rest:
-            if _visible_length(rows[-1] + term) > _LINE_WIDTH:
-                rows.append(r"&\quad")
-            rows[-1] += f" {term}"
+    for left, value in definitions:
+        first, *rest = runs(_pieces(value, width), width, _visible_length)
+        rows += [f"{left} &= {first}", *(rf"&\quad {run}" for run in rest)]
     return " \\\\\n".join(rows)
 
 
+def _pieces(expression: sympy.Expr, width: int) -> Iterator[str]:
+    """The terms of a sum, and factor by factor those that are wider than a line."""
+    printer = LatexPrinter()
+    for term, text in zip(sympy.Add.make_args(expression), printer.terms(expression), strict=True):
+        if _visible_length(text) <= width:
+            yield text
+            continue
+        first, *rest = map(printer.factor, sympy.Mul.make_args(split_sign(term)[1]))
+        yield text[0] + first if text[0] in "+-" else first
+        yield from (rf"\cdot {factor}" for factor in rest)
+
+
 def _visible_length(latex: str) -> int:
-    return len(re.sub(r"\\(left|right|mathrm|operatorname|frac|quad|,)|[{}\\^_& ]", "", latex))
+    return len(re.sub(r"\\(left|right|mathrm|operatorname|frac|,)|[{}\\^_& ]", "", latex))

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 
 from kanbench.network.library import FUNCTIONS
 
@@ -13,6 +13,7 @@ _RESERVED = {*keyword.kwlist, *FUNCTIONS, "sqrt", "maximum", "pi"}
 _LONGEST = 40  # characters; with the exports' prefixes and suffixes it stays within Fortran's 63
 _COMFORTABLE = 30  # a longer symbol is made only where it takes more to tell columns apart
 _FILLERS = {"the", "and", "for", "les", "des", "der", "die", "das"}
+_TRAILING_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])", re.DOTALL)
 _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -21,6 +22,12 @@ def ascii_words(text: str, fallback: str = "x") -> list[str]:
     spelled = "".join(_spell(character) for character in unicodedata.normalize("NFKD", text))
     words = re.findall(r"[A-Za-z0-9]+", spelled) or [fallback]
     return [fallback, *words] if words[0][0].isdigit() else words
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`T (°C)` gives `T` and `°C`; a name without brackets gives itself and no unit."""
+    found = _TRAILING_UNIT.fullmatch(name)
+    return (found[1], found[2] or found[3]) if found else (name, "")
 
 
 def greek_name(character: str) -> str | None:
@@ -44,10 +51,10 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {*_RESERVED, *taken}
 
-    def for_columns(self, columns: list[tuple[str, str]]) -> list[str]:
-        """One for each (name, unit). Valid names choose first, so `a b` never takes `a_b`."""
+    def for_columns(self, columns: list[str]) -> list[str]:
+        """One for each name. Valid names choose first, so `a b` never takes `a_b`."""
         kept = {}
-        for position, (name, _) in enumerate(columns):
+        for position, name in enumerate(columns):
             if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and len(name) <= _LONGEST:
                 kept[position] = self.unique(name)
         made = _abbreviations(_column_words(columns))
@@ -65,21 +72,16 @@ class Names:
         return self.unique(next(f"{stem}{n}" for n in count(start) if f"{stem}{n}" not in self._taken))
 
 
-def _column_words(columns: list[tuple[str, str]]) -> list[list[str]]:
-    """Without the unit, unless only that tells two columns apart."""
-    bare = [name.removesuffix(f"({unit})").removesuffix(f"[{unit}]").strip() for name, unit in columns]
+def _column_words(columns: list[str]) -> list[list[str]]:
+    """Without the brackets at a name's end, unless only they tell two columns apart."""
+    bare = [split_unit(name)[0] for name in columns]
     uses = Counter(bare)
-    names = (
-        short if short and uses[short] == 1 else name for short, (name, _) in zip(bare, columns, strict=True)
-    )
-    return [
-        [
-            part
-            for word in ascii_words(name)
-            for part in (_HUMPS.split(word) if len(word) > _COMFORTABLE else [word])
-        ]
-        for name in names
-    ]
+    return [_words(short if uses[short] == 1 else name) for short, name in zip(bare, columns, strict=True)]
+
+
+def _words(name: str) -> list[str]:
+    parts = (_HUMPS.split(word) if len(word) > _COMFORTABLE else [word] for word in ascii_words(name))
+    return list(chain.from_iterable(parts))
 
 
 def _abbreviations(names: list[list[str]]) -> list[str]:

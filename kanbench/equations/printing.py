@@ -3,7 +3,7 @@
 sympy's own code printers sort terms, round floats, and (for Fortran) evaluate the arguments of functions.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import sympy
@@ -12,12 +12,30 @@ from sympy.printing.printer import Printer
 from kanbench.equations.constants import decimal
 
 
+def runs(parts: Iterable[str], width: int, length: Callable[[str], int] = len) -> list[str]:
+    """The parts joined by spaces, in runs of at most that width. A wider part stands alone."""
+    groups: list[list[str]] = []
+    used = 0
+    for part in parts:
+        used += 1 + (needed := length(part))
+        if not groups or used > width:
+            groups.append([])
+            used = needed
+        groups[-1].append(part)
+    return [" ".join(group) for group in groups]
+
+
+def _is_negative(expression: sympy.Expr) -> bool:
+    """Whether it is a negative number."""
+    return expression.is_Number and float(expression) < 0
+
+
 def split_sign(term: sympy.Expr) -> tuple[bool, sympy.Expr]:
     """Whether the term starts with a negative number, and the term without that sign."""
     first, *rest = sympy.Mul.make_args(term)
-    if not (first.is_Number and first < 0):
+    if not _is_negative(first):
         return False, term
-    return True, sympy.Mul(*([] if first == -1 else [-first]), *rest, evaluate=False)
+    return True, sympy.Mul(*([] if first is sympy.S.NegativeOne else [-first]), *rest, evaluate=False)
 
 
 def split_fraction(product: sympy.Expr) -> tuple[list[sympy.Expr], list[sympy.Expr]]:
@@ -64,14 +82,14 @@ class TextPrinter(Printer):
     def operand(self, expression: sympy.Expr) -> str:
         """A base or an exponent."""
         is_whole = expression.is_Symbol or expression.is_Function or expression is sympy.pi
-        is_digits = (expression.is_Integer or expression.is_Float) and expression >= 0
+        is_digits = (expression.is_Integer or expression.is_Float) and not _is_negative(expression)
         return self._print(expression) if is_whole or is_digits else self.group(expression)
 
     def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
         return f"{self.operand(base)}**{self.operand(exponent)}"
 
     def factor(self, factor: sympy.Expr) -> str:
-        is_compound = factor.is_Add or factor.is_Mul or (factor.is_Number and factor < 0)
+        is_compound = factor.is_Add or factor.is_Mul or _is_negative(factor)
         return self.group(factor) if is_compound else self._print(factor)
 
     def fraction(self, above: list[sympy.Expr], below: list[sympy.Expr]) -> str:

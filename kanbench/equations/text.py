@@ -4,7 +4,7 @@ from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import Definition, FactorTable, factor_tables, readable_definitions
 from kanbench.equations.legend import legend
-from kanbench.equations.printing import TextPrinter
+from kanbench.equations.printing import TextPrinter, runs
 
 _WIDTH = 100
 _SYNTAX = "Python syntax, with NumPy's functions and floating-point inputs. log is the natural logarithm."
@@ -29,8 +29,8 @@ def assignment(definition: Definition, printer: TextPrinter) -> str:
 
 def _table(equation: Equation, table: FactorTable) -> str:
     levels = equation.inputs[table.source].levels
-    entries = [f"{level!r}: {decimal(value)}" for level, value in zip(levels, table.values, strict=True)]
-    body = ", ".join(entries)
+    entries = [f"{level!r}: {decimal(value)}," for level, value in zip(levels, table.values, strict=True)]
+    body = " ".join(entries).removesuffix(",")
     if len(body) > _WIDTH - 30:
-        body = "\n" + "".join(f"    {entry},\n" for entry in entries)
+        body = "\n" + "".join(f"    {line}\n" for line in runs(entries, _WIDTH - 4))
     return f"{table.symbol} = {{{body}}}[{equation.symbols.inputs[table.source]}]"

@@ -3,6 +3,7 @@
 import os
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from kanbench.models import conformal, summary
 from kanbench.models.targets import Mask, read_targets
 from kanbench.network.graph import Floats, Network
 from kanbench.network.ladder import Certificate, Ladder
+from kanbench.tables.cells import BLANKS
 from kanbench.tables.columns import find_column
-from kanbench.tables.preparation import Preparation, Prepared
+from kanbench.tables.preparation import InputColumn, Preparation, Prepared, level_codes
 
 if TYPE_CHECKING:
     import sympy
+
+_MOST_TYPESET = 2000  # nodes; more would fill many screens of a notebook
 
 
 class RangeWarning(UserWarning):
@@ -57,10 +61,10 @@ class EquationModel:
     def certificate(self) -> Certificate | None:
         return self.ladder.rungs[self.rung].certificate if self.ladder else None
 
-    @property
+    @cached_property
     def equation(self) -> Equation:
         rung = self._require_ladder().rungs[self.rung]
-        inputs = tuple(Variable(*column) for column in self.preparation.inputs)
+        inputs = tuple(Variable(*column, _spellings(column)) for column in self.preparation.inputs)
         return Equation(rung.network, inputs, self.outputs, rung.certificate, self.exposure)
 
     def predict(self, X: Any, warn: bool = True) -> Floats:
@@ -150,14 +154,14 @@ class EquationModel:
         """{output: expression}. Level `a` of a categorical column `c` appears as the 0-or-1 symbol `c=a`."""
         from kanbench.equations.expressions import output_expressions
 
-        return output_expressions(self.equation)
+        return dict(output_expressions(self.equation))
 
     @property
     def derivatives_(self) -> dict[str, dict[str, "sympy.Expr"]]:
         """{output: {numeric input: expression}}."""
         from kanbench.equations.derivatives import derivative_expressions
 
-        return derivative_expressions(self.equation)
+        return {output: dict(slopes) for output, slopes in derivative_expressions(self.equation).items()}
 
     def text(self, legend: bool = True) -> str:
         from kanbench.equations.text import equation_text
@@ -198,7 +202,9 @@ class EquationModel:
     def _repr_latex_(self) -> str | None:
         from kanbench.equations.latex import aligned_rows
 
-        return rf"$$\begin{{aligned}}{aligned_rows(self.equation)}\end{{aligned}}$$" if self.ladder else None
+        if self.ladder is None or sum(self.ladder.rungs[self.rung].sizes) > _MOST_TYPESET:
+            return None
+        return rf"$$\begin{{aligned}}{aligned_rows(self.equation)}\end{{aligned}}$$"
 
     def _require_ladder(self) -> Ladder:
         if self.ladder is None:
@@ -246,3 +252,18 @@ class EquationModel:
             warnings.warn(
                 " ".join([*doubts, "flags(X) marks the rows."]), RangeWarning, stacklevel=stacklevel
             )
+
+
+def _spellings(column: InputColumn) -> tuple[tuple[str, int], ...]:
+    """What `predict` makes of each label that it may know, so that the exports need no rules of their own."""
+    if not column.levels:
+        return ()
+    labels = [*level_codes(column.levels), *sorted(BLANKS)]
+    cases = (str.lower, str.upper, str.title, str.swapcase)
+    labels = list(dict.fromkeys(labels + [case(text) for text in labels if len(text) <= 2 for case in cases]))
+    read = Preparation((column,), {}, (column.name,)).transform(pd.DataFrame({column.name: labels}))
+    return tuple(
+        (text, int(code))
+        for text, code, unseen in zip(labels, read.X[:, 0], read.unseen[:, 0], strict=True)
+        if not unseen
+    )

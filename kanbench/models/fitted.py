@@ -88,7 +88,7 @@ class EquationRegressor(TableRegressor):
     @property
     def _repr_html_(self) -> Any:
         # Notebooks prefer HTML, so scikit-learn's diagram would hide the typeset equation.
-        if self.__sklearn_is_fitted__() and self.model_.ladder:
+        if self.__sklearn_is_fitted__() and self.model_._repr_latex_():
             raise AttributeError("a fitted model is shown as its equation")
         return super()._repr_html_
 

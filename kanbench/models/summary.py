@@ -36,7 +36,8 @@ def notes(
             )
     if unused := [name for i, name in enumerate(names) if i not in network.used_inputs]:
         sentences.append(f"Unused inputs: {quoted(unused)}.")
-    sentences += [f"Left out: {name!r} ({reason})." for name, reason in preparation.left_out.items()]
+    if left_out := [f"{name!r} ({reason})" for name, reason in preparation.left_out.items()]:
+        sentences.append(f"Left out: {', '.join(left_out)}.")
     for name, direction in zip(
         names, ladder.rungs[rung].certificate.monotone if ladder else (), strict=False
     ):

@@ -17,7 +17,7 @@ NAMES = [
     *("lambda", "E", "1st", "a b", "a_b", "T (°C)", "${x}", "../x", "<b>x</b>", "=1+1"),
     *("e", "h1", "exp", "温度", 'end */ ??/\n"""\\', "Δp " + "long " * 40),
 ]
-LEVELS = ("=2+2", "A", "a", "a*", 'it\'s */ "new"', "Steel", "7")
+LEVELS = ("=2+2", "A", "a", "a*", 'it\'s */ "new"', "Steel", "07", "Maße")
 BOX = (0.5, 2.0)
 
 
@@ -56,7 +56,7 @@ def awkward():
     powers = [term(1 / 3, Shape(14, exponent=p)) for p in (2, -1, -2, 0.5, -0.5, 1 / 3, 1.5, -0.731)]
     powers += [term(-1.0, Shape(15, "power", 1.0, 3.0, p)) for p in (1, 2, 3, -1)]
     repeated = Shape(0, "sin", math.pi, -1 / 7)
-    grade = Table(steel, (1.0, -0.25, 0.0, 3e-7, 2.0, 1.125, 0.5))
+    grade = Table(steel, (1.0, -0.25, 0.0, 3e-7, 2.0, 1.125, 0.5, -2.0))
     product = term(1 / (4 * math.pi), Shape(1), Shape(2, exponent=-2), Shape(3, exponent=-1), grade, repeated)
     extreme = term(3e25, Shape(4, "exp", 1e-3, 6e4), Shape(5, "power", 1.0, -1e7, -0.1))
     nodes = (
@@ -78,9 +78,9 @@ def awkward():
 
 @pytest.fixture(scope="session")
 def rows():
-    """Rows for `awkward`. The last five are doubtful: gaps, a new level, out of range, undefined twice."""
+    """Rows for `awkward`. From 21: gaps, a new level, out of range, undefined twice, and other spellings."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.uniform(*BOX, (26, len(NAMES))), columns=NAMES)
+    frame = pd.DataFrame(rng.uniform(*BOX, (30, len(NAMES))), columns=NAMES)
     frame["grade"] = np.resize(LEVELS, len(frame))
     frame["ok?"] = rng.random(len(frame)) < 0.5
     frame["unused"] = 1.5
@@ -89,7 +89,23 @@ def rows():
     frame.loc[23, "lambda"] = 2.5
     frame.loc[24, "E"] = -3.0
     frame.loc[25, "../x"] = 40.0
+    frame = frame.astype({"grade": object, "ok?": object})
+    frame.loc[26:, ["grade", "ok?"]] = [[7, "yes"], [" STEEL", "No"], ["N/A", 1], ["MASSE", "TRUE"]]
     return frame
+
+
+@pytest.fixture(scope="session")
+def large():
+    """An output of some 2,500 nodes with long names and every digit, and the most levels that are allowed."""
+    rng = np.random.default_rng(0)
+    inputs = [InputColumn(f"temperature_of_the_coolant_{j}", "", (), 1.0) for j in range(2)]
+    inputs += [InputColumn("station", "", tuple(f"s{i}" for i in range(1000)), 0.0)]
+    terms = [
+        term(rng.normal(), *(Shape(j % 2, "cos", rng.normal(), rng.normal()) for j in range(8)))
+        for _ in range(50)
+    ]
+    station = Table(2, tuple((1e-100 * rng.normal(size=1000)).tolist()))
+    return model_of(Network(3, (Node(1.0, (*terms, term(1e100, station))),), (3,)), inputs)
 
 
 @pytest.fixture(scope="session")

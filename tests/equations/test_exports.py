@@ -1,5 +1,6 @@
 """Each export is run by the real tool and compared with `predict`, on doubtful rows too."""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -74,8 +75,11 @@ def run_compiled(folder, model, rows):
     return np.loadtxt(run(folder, folder / "main", stdin=stdin).splitlines())
 
 
-@pytest.fixture(params=["awkward", "awkward with gradient", "constant", "undefined under a ramp"])
-def case(request, awkward, rows, build):
+@pytest.fixture(params=["awkward", "awkward with gradient", "large", "constant", "undefined under a ramp"])
+def case(request, awkward, rows, large, build):
+    if request.param == "large":
+        columns = [[0.7, 1.9, 3.0], [1.1, 0.6, 1.0], ["s0", "s999", "s500"]]
+        return large, pd.DataFrame(dict(zip(large.preparation.names, columns, strict=True))), True
     if request.param.startswith("awkward"):
         return awkward, rows, request.param != "awkward"
     nodes = (Node(2.5),)
@@ -150,7 +154,6 @@ def test_excel(awkward, rows, tmp_path):
     book = openpyxl.load_workbook(tmp_path / "m.xlsx")
     assert all(cell.data_type == "s" for cell in book["Predict"][1])
     assert not any(cell.data_type == "f" for sheet in book.worksheets[1:] for row in sheet for cell in row)
-    assert max(len(cell.value) for cell in book["Predict"][3] if cell.value) < 8192
     for i, row in enumerate(rows.itertuples(index=False), 2):
         for j, value in enumerate(row, 1):
             cell = book["Predict"].cell(i, j)
@@ -164,6 +167,14 @@ def test_excel(awkward, rows, tmp_path):
     results = np.array([(row[last], *row[first:last]) for row in table[: len(rows)]], dtype=float)
     np.testing.assert_allclose(results, expected(awkward, rows), rtol=1e-9)
     assert not any(table[len(rows)][first:last])
+
+
+def test_excel_formulas_stay_short_enough_when_filled_down(large, tmp_path):
+    large.export(tmp_path / "m.xlsx", "excel")
+    formulas = [
+        cell.value for cell in openpyxl.load_workbook(tmp_path / "m.xlsx")["Predict"][3] if cell.value
+    ]
+    assert max(len(re.sub(r"(?<=[A-Z])3\b", "1000000", formula)) for formula in formulas) < 8192
 
 
 def test_excel_shows_its_example_row_on_opening(build, tmp_path):

@@ -28,9 +28,9 @@ def test_doubtful_rows_are_flagged_and_warned_about(awkward, rows):
         "out_of_range": [23, 24, 25],
         "undefined": [24, 25],
         "unseen_category": [22],
-        "imputed": [21],
+        "imputed": [21, 28],
     }
-    with pytest.warns(RangeWarning, match="3 of 26 rows are outside .*'lambda'.*new category in 'grade'"):
+    with pytest.warns(RangeWarning, match="3 of 30 rows are outside .*'lambda'.*new category in 'grade'"):
         assert np.isfinite(awkward.predict(rows)).all()
 
 
@@ -81,6 +81,13 @@ def test_intervals_are_refused_where_they_would_not_hold(line):
         line.calibrate(X, y).predict_interval(X, 90)
     with pytest.raises(InputError, match="do not apply to the poisson loss"):
         replace(line, loss="poisson").calibrate(X, y)
+
+
+def test_expressions_are_built_once_and_handed_out_as_copies(line):
+    assert line.equations_["y0"] is line.equations_["y0"]
+    line.equations_.clear()
+    line.derivatives_["y0"].clear()
+    assert line.equations_ and line.derivatives_ == {"y0": {"x0": 2}}
 
 
 def test_saving_and_pickling_keep_everything(awkward, rows, tmp_path):

@@ -11,7 +11,7 @@ from matplotlib.mathtext import MathTextParser
 
 from kanbench.equations.constants import constant, decimal
 from kanbench.equations.expressions import count_nodes
-from kanbench.equations.latex import edge_latex, latex_lines, latex_symbol
+from kanbench.equations.latex import aligned_rows, edge_latex, latex_lines, latex_symbol
 from kanbench.equations.names import Names
 from kanbench.network.graph import Network, Node, Shape, Term
 
@@ -113,10 +113,10 @@ def test_long_names_keep_the_words_that_tell_them_apart():
         "averageTemperatureOfTheSecondaryCoolantAtInlet",
         "averageTemperatureOfTheSecondaryCoolantAtOutlet",
     ]
-    symbols = Names().for_columns([(name, "") for name in names])
+    symbols = Names().for_columns(names)
     assert [symbol.split("_")[-1] for symbol in symbols] == ["depart", "arrivee", "1", "2", "Inlet", "Outlet"]
     assert max(map(len, symbols)) <= 30
-    assert Names().for_columns([("T (in)", "in"), ("T (out)", "out")]) == ["T_in", "T_out"]
+    assert Names().for_columns(["T (in)", "T (out)", "G [kg/s]"]) == ["T_in", "T_out", "G"]
 
 
 def test_matplotlib_typesets_every_term(awkward):
@@ -134,8 +134,18 @@ def test_the_latex_document_keeps_names_as_text(awkward):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_document_compiles(awkward, tmp_path):
-    awkward.export(tmp_path / "m.tex", "latex")
+@pytest.mark.parametrize("name", ["awkward", "large"])
+def test_the_latex_document_compiles_and_fits_the_page(name, request, tmp_path):
+    request.getfixturevalue(name).export(tmp_path / "m.tex", "latex")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "m.tex"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stdout[-1000:]
+    assert not re.findall(r"Overfull \\hbox.*", result.stdout)
+
+
+def test_a_product_that_is_broken_over_lines_keeps_its_sign_and_factors(build):
+    shapes = tuple(Shape(0, "sin", 1.23456789 + i, 9.87654321) for i in range(4))
+    network = Network(1, (Node(1.0, (Term(-2.5, (*shapes, Shape(0, exponent=-2))),)),), (1,))
+    rows = aligned_rows(build(network).equation)
+    assert rows.startswith(r"y_{0} &= 1 -2.5 \cdot \sin") and rows.endswith(r"\cdot \frac{1}{x_{0}^{2}}")
+    assert rows.count(r"\sin") == 4 and r"&\quad \cdot" in rows

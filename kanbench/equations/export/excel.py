@@ -9,16 +9,16 @@ from xlsxwriter.utility import xl_col_to_name
 from xlsxwriter.worksheet import Worksheet
 
 from kanbench.equations.constants import decimal
-from kanbench.equations.equation import Equation
-from kanbench.equations.expressions import add, code_definitions, count_nodes, factor_tables
+from kanbench.equations.equation import Equation, Variable
+from kanbench.equations.expressions import code_definitions, factor_tables
 from kanbench.equations.legend import OUTSIDE_THE_RANGES, input_facts, output_facts
-from kanbench.equations.printing import TextPrinter
+from kanbench.equations.printing import TextPrinter, runs
 from kanbench.equations.text import equation_text
 from kanbench.errors import InputError
 
 _ROWS = 50  # that are ready to use; the formulas can be filled down further
 _COLUMNS = 16384  # in a sheet
-_NODES_PER_CELL = 300  # keeps a formula well under the limit of 8,192 characters
+_FORMULA = 2500  # characters, which stay within the limit of 8,192 when the row numbers grow
 _HELP = (
     f"Enter inputs on the sheet Predict. For more than {_ROWS} rows, select its last row and fill down.",
     "An empty input takes its 'If missing' value. So does an unknown category, which is not 'In range'.",
@@ -28,11 +28,9 @@ _HELP = (
 
 
 class ExcelPrinter(TextPrinter):
-    functions = {"log": "ln"}
+    """A symbol is printed in braces, for `format_map` to put its cell there."""
 
-    def __init__(self, cells: Mapping[str, str]) -> None:
-        super().__init__()
-        self.cells = cells
+    functions = {"log": "ln"}
 
     def number(self, value: float) -> str:
         return decimal(value).upper()
@@ -48,7 +46,7 @@ class ExcelPrinter(TextPrinter):
         return "PI()"
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return self.cells[symbol.name]
+        return f"{{{symbol.name}}}"
 
 
 class _Steps:
@@ -57,6 +55,7 @@ class _Steps:
     def __init__(self, equation: Equation) -> None:
         self.equation = equation
         self.first = len(equation.inputs) + len(equation.outputs) + 1
+        self.spellings = [_spellings(column) for column in equation.inputs]
         self.columns: list[tuple[str, str]] = []  # (heading, formula)
 
     def append(self, heading: str, formula: str) -> str:
@@ -75,9 +74,10 @@ class _Steps:
             values = _levels(equation, table.source, xl_col_to_name(3 + number))
             lookup = f"INDEX({values},{filled[symbols.inputs[table.source]]}+1)"
             filled[table.symbol] = nearest[table.symbol] = self.append(table.symbol, lookup)
+        sums = {symbol: ExcelPrinter().terms(value) for symbol, value in code_definitions(equation)}
         for suffix, cells in (("", filled), (" nearest", nearest)):
-            for symbol, expression in code_definitions(equation):
-                cells[symbol] = self._sum(symbol + suffix, expression, ExcelPrinter(cells))
+            for symbol, terms in sums.items():
+                cells[symbol] = self._sum(symbol + suffix, terms, cells)
         while len(checks) > 1:  # AND takes at most 255 arguments
             checks = [self.append("in range", f"AND({','.join(checks[:200])})"), *checks[200:]]
         results = [f"IFERROR({filled[symbol]},{nearest[symbol]})" for symbol in symbols.outputs] + checks
@@ -93,29 +93,31 @@ class _Steps:
 
     def _category(self, position: int, symbol: str) -> tuple[str, str, str]:
         """As `_number`, for the code of a level."""
-        given = _cell(position)
-        labels, codes = (_levels(self.equation, position, letter) for letter in "BC")
-        text = f"TRIM({given})"
-        if self.equation.inputs[position].levels == ("False", "True"):  # LibreOffice may hand over 0 and 1
-            text = f'IF(OR({given}=TRUE,{text}="1"),"True",IF(OR({text}=""&FALSE,{text}="0"),"False",{text}))'
-        typed = self.append(f"{symbol} label", text)
-        # EXACT, because MATCH reads * and ? in a label as wildcards. Case matters only in short labels.
-        same = f"EXACT({labels},{typed})+EXACT(LOWER({labels}),LOWER({typed}))*(LEN({typed})>2)>0"
-        found = self.append(f"{symbol} found", f"SUMPRODUCT(({same})*({codes}+1))")
+        given, spellings = _cell(position), self.spellings
+        first = 2 + sum(map(len, spellings[:position]))
+        last = first + len(spellings[position]) - 1
+        labels, codes = (f"Spellings!${letter}${first}:${letter}${last}" for letter in "BC")
+        typed = self.append(
+            f"{symbol} label", f'IF(ISLOGICAL({given}),IF({given},"True","False"),TRIM({given}))'
+        )
+        key = self.append(f"{symbol} key", f"IF(LEN({typed})>2,LOWER({typed}),{typed})")
+        # EXACT, because MATCH ignores case, and reads * and ? in a label as wildcards.
+        found = self.append(f"{symbol} found", f"SUMPRODUCT(EXACT({labels},{key})*({codes}+1))")
         code = self.append(symbol, f"IF({found}=0,{self.equation.inputs[position].fill:.0f},{found}-1)")
         return code, code, f'OR({typed}="",{found}>0)'
 
-    def _sum(self, heading: str, expression: sympy.Expr, printer: ExcelPrinter) -> str:
+    def _sum(self, heading: str, terms: list[str], cells: Mapping[str, str]) -> str:
         """A long sum runs on over several columns."""
-        chunks: list[list[sympy.Expr]] = [[]]
-        for term in sympy.Add.make_args(expression):
-            if chunks[-1] and sum(map(count_nodes, [*chunks[-1], term])) > _NODES_PER_CELL:
-                chunks.append([])
-            chunks[-1].append(term)
         cell = ""
-        for chunk in chunks:
-            cell = self.append(heading, (cell and cell + "+") + printer.doprint(add(chunk)).replace(" ", ""))
+        for run in runs((term.format_map(cells) for term in terms), _FORMULA):
+            cell = self.append(heading, cell + run.replace(" ", ""))
         return cell
+
+
+def _spellings(column: Variable) -> dict[str, int]:
+    """A spreadsheet cannot fold case, and lowering it differs: `Maße` folds to `masse`."""
+    lowered = {level.lower(): code for code, level in enumerate(column.levels) if len(level) > 2}
+    return lowered | {text: code for text, code in column.spellings if text}
 
 
 def _cell(column: int) -> str:
@@ -139,6 +141,7 @@ def workbook(equation: Equation) -> bytes:
         _write_columns(book, equation)
         if any(column.levels for column in equation.inputs):
             _write_categories(book, equation)
+            _write_spellings(book, equation)
         sheet = book.add_worksheet("Equation")
         for row, line in enumerate([*_HELP, "", *equation_text(equation).splitlines()]):
             sheet.write_string(row, 0, line)
@@ -208,3 +211,10 @@ def _write_categories(book: xlsxwriter.Workbook, equation: Equation) -> None:
             sheet.write_row(_first_level_row(equation, j) + code, 0, [column.name, level, code])
     for number, table in enumerate(tables):
         sheet.write_column(_first_level_row(equation, table.source), 3 + number, table.values)
+
+
+def _write_spellings(book: xlsxwriter.Workbook, equation: Equation) -> None:
+    sheet = _add_sheet(book, "Spellings", ["Column", "Label", "Code"])
+    rows = ([column.name, *entry] for column in equation.inputs for entry in _spellings(column).items())
+    for row, cells in enumerate(rows, 1):
+        sheet.write_row(row, 0, cells)

@@ -2,14 +2,17 @@
 
 import re
 import textwrap
+from collections.abc import Callable, Iterable
 
 import sympy
 
 from kanbench.equations.equation import Equation
 from kanbench.equations.export.program import inside_comment, render
-from kanbench.equations.printing import CompiledPrinter
+from kanbench.equations.expressions import Definition
+from kanbench.equations.printing import CompiledPrinter, runs
 
 _WIDTH = 120  # the standard allows 132 characters a line
+_STATEMENT = 10_000  # characters, which stay within the 255 continuation lines that it allows
 _BREAKS = re.compile(r"(?<=[ /(])|(?<=[^*]\*)(?!\*)")  # after a space, `/`, `(` or `*`, but not inside `**`
 
 
@@ -25,8 +28,33 @@ class FortranPrinter(CompiledPrinter):
 
 
 def source(equation: Equation, stem: str, gradient: bool) -> str:
-    return render(
-        "fortran.jinja", equation, stem, gradient, FortranPrinter(), comment=_comment, wrapped=_continued
+    filters: dict[str, Callable] = {
+        "comment": _comment,
+        "wrapped": _continued,
+        "assignment": _assignment,
+        "array": _array,
+    }
+    return render("fortran.jinja", equation, stem, gradient, FortranPrinter(), **filters)
+
+
+def _assignment(definition: Definition) -> str:
+    """A long sum runs on over several statements."""
+    symbol, (first, *rest) = (
+        definition.symbol,
+        runs(FortranPrinter().terms(definition.expression), _STATEMENT),
+    )
+    return "\n".join(
+        _continued(f"    {symbol} = {part}") for part in (first, *(f"{symbol} {run}" for run in rest))
+    )
+
+
+def _array(values: Iterable[object], kind: str, name: str) -> str:
+    """A constant array. A long one is joined from parts."""
+    parts = [run.removesuffix(",") for run in runs((f"{value}," for value in values), _STATEMENT)]
+    arrays = {f"{name}_part_{number}": part for number, part in enumerate(parts, 1) if len(parts) > 1}
+    arrays[name] = ", ".join(arrays or parts)
+    return "\n".join(
+        _continued(f"  {kind}, parameter :: {symbol}(*) = [{items}]") for symbol, items in arrays.items()
     )
 
 

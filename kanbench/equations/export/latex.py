@@ -11,11 +11,13 @@ from kanbench.equations.names import greek_name
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2cm]{geometry}
-\usepackage{amsmath,longtable}
+\usepackage{amsmath,array,longtable}
+\newcolumntype{P}[1]{>{\raggedright\arraybackslash}p{#1}}
 \allowdisplaybreaks
 \begin{document}"""
 _ESCAPES = {
-    **{character: "\\" + character for character in "#$%&_{}"},
+    **{character: "\\" + character for character in "#$%&{}"},
+    "_": r"\_\allowbreak{}",
     **{character: "{" + character + "}" for character in "[]*-`"},  # else an option of `\\`, or a ligature
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -53,13 +55,13 @@ def source(equation: Equation) -> str:
         _legend_row(symbol, column, output_facts(equation))
         for symbol, column in zip(symbols.outputs, equation.outputs, strict=True)
     ]
-    parts = [_PREAMBLE, "\\begin{align*}\n" + aligned_rows(equation) + "\n\\end{align*}"]
+    parts = [_PREAMBLE, "\\begin{align*}\n" + aligned_rows(equation) + "\n\\end{align*}", "\\footnotesize"]
     for table in factor_tables(equation):
         column = equation.inputs[table.source]
         values = (f"${LatexPrinter().number(value)}$" for value in table.values)
         rows = [[escape(level), value] for level, value in zip(column.levels, values, strict=True)]
-        parts.append(_table("lr", [escape(column.name), f"${latex_symbol(table.symbol)}$"], rows))
-    parts.append(_table("lp{4cm}lp{7cm}", ["Symbol", "Column", "Unit", "Notes"], legend))
+        parts.append(_table("P{8cm}r", [escape(column.name), f"${latex_symbol(table.symbol)}$"], rows))
+    parts.append(_table("lP{3.6cm}P{1.4cm}P{4.2cm}", ["Symbol", "Column", "Unit", "Notes"], legend))
     return "\n\n".join([*parts, " ".join(OUTSIDE_THE_RANGES), "\\end{document}\n"])
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy
 
-from kanbench.equations.constants import constant, exponent
+from kanbench.equations.constants import constant, exponent, unevaluated
 from kanbench.equations.equation import Equation, Symbols
 from kanbench.equations.names import Names
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
@@ -42,12 +42,12 @@ def count_nodes(expression: sympy.Expr) -> int:
 
 
 def add(terms: Iterable[sympy.Expr]) -> sympy.Expr:
-    return sympy.Add(*(term for term in terms if term is not sympy.S.Zero), evaluate=False)
+    return unevaluated(sympy.Add, [term for term in terms if term is not sympy.S.Zero])
 
 
 def multiply(coefficient: float, factors: Iterable[sympy.Expr]) -> sympy.Expr:
     parts = (*sympy.Mul.make_args(constant(coefficient)), *factors)
-    return sympy.Mul(*(part for part in parts if part is not sympy.S.One), evaluate=False)
+    return unevaluated(sympy.Mul, [part for part in parts if part is not sympy.S.One])
 
 
 @cache

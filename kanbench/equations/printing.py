@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from sympy.printing.printer import Printer
 
-from kanbench.equations.constants import decimal
+from kanbench.equations.constants import decimal, unevaluated
 
 
 def runs(parts: Iterable[str], width: int, length: Callable[[str], int] = len) -> list[str]:
@@ -35,7 +35,7 @@ def split_sign(term: sympy.Expr) -> tuple[bool, sympy.Expr]:
     first, *rest = sympy.Mul.make_args(term)
     if not _is_negative(first):
         return False, term
-    return True, sympy.Mul(*([] if first is sympy.S.NegativeOne else [-first]), *rest, evaluate=False)
+    return True, unevaluated(sympy.Mul, rest if first is sympy.S.NegativeOne else [-first, *rest])
 
 
 def split_fraction(product: sympy.Expr) -> tuple[list[sympy.Expr], list[sympy.Expr]]:

@@ -1,4 +1,4 @@
-"""model-v1.json was saved by kanbench 0.1.0. It must always load, and predict these numbers."""
+"""The model-v1 files were saved by kanbench 0.1.0. They must always load, and predict these numbers."""
 
 import json
 import subprocess
@@ -15,6 +15,7 @@ from kanbench import load
 from kanbench.errors import InputError
 
 SAVED = Path(__file__).with_name("model-v1.json")
+SAVED_RATES = SAVED.with_name("model-v1-poisson.json")
 ROWS = pd.DataFrame(
     {"T (°C)": [25, 80, None], "lambda": [1.5, 2.5, 2], "grade": ["cast", "rolled", "forged"]}
 )
@@ -36,9 +37,25 @@ def test_version_1_still_predicts_the_same():
     np.testing.assert_allclose(spline[0], [5.5905531535505, 0.1446240960493], rtol=1e-11)
 
 
-def test_saving_writes_version_1(tmp_path):
-    load(SAVED).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(SAVED.read_text())
+def test_version_1_with_an_exposure_and_a_constraint_still_predicts_the_same():
+    model = load(SAVED_RATES)
+    rows = pd.DataFrame({"age": [25, None, 300], "power (kW)": [50, 120, 90], "zone": ["city", "01", "west"]})
+    for predicted, released in (
+        (model.predict(rows, warn=False), [7.669105612192506, 4.003624196379304, 0.023218637088981725]),
+        (
+            model.with_rung(0).predict(rows, warn=False),
+            [11.53631631519722, 3.840106113723534, 0.02587443146513324],
+        ),
+        (model.predict_spline(rows), [7.382544410448531, 3.979604553062022, 0.04116929860086527]),
+    ):
+        np.testing.assert_allclose(predicted[:, 0], released, rtol=1e-12)
+    assert (model.loss, model.exposure, model.certificate.monotone) == ("poisson", "years", (-1, 0, 0))
+
+
+@pytest.mark.parametrize("path", [SAVED, SAVED_RATES], ids=lambda path: path.stem)
+def test_saving_writes_version_1(path, tmp_path):
+    load(path).save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
 
 
 def test_a_file_that_an_editor_saved_again(tmp_path):

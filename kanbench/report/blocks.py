@@ -124,7 +124,8 @@ def share(value: float | None) -> str:
     """An R², with more decimals the closer it is to 1."""
     if value is None or not value > -10:
         return number(value, 3)
-    return f"{value:.{7 if value > 0.9999 else 5}f}"
+    nines = math.floor(-math.log10(max(1 - value, 1e-9)))
+    return f"{value:.{5 if nines < 4 or value == 1 else max(7, nines + 2)}f}"
 
 
 def count(amount: int, noun: str) -> str:

@@ -10,6 +10,7 @@ from kanbench.report.blocks import NO_VALUE, Block, Bullets, Image, Table, Text,
 from kanbench.report.comparison_plots import plot_curves, plot_features, plot_folds, plot_surfaces
 from kanbench.report.drawing import png
 from kanbench.report.results import Case, Run, candidate, optional_table
+from kanbench.report.tables import unused_keys
 
 _SCHEMES = {
     "random": "Random folds",
@@ -88,11 +89,8 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
     if summary is None or folds is None:
         return
     metric = error_metric(case)
-    yield Text(
-        f"Predicting {case.labelled(output)}. Every model had the same folds, and any tuning "
-        "stayed inside each."
-    )
-    yield note(_budget(run, case))
+    yield Text(f"Predicting {case.labelled(output)}. Every model had the same folds.")
+    yield note(" ".join([_budget(run, case), *unused_keys(case)]))
     yield overview_table(summary, metric)
     yield note(
         " ".join(["Mean ± standard deviation over the folds; lower is better.", *outliers_dropped(summary)])
@@ -100,10 +98,10 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
     yield heading("What differs")
     yield Bullets(findings(run, case, output))
     figure = plot_folds(folds[folds["split"] == "test"], metric, _METRICS[metric])
-    yield Image(png(figure), f"Test {_METRICS[metric]} of each fold (dots) and its mean (bar).")
+    yield Image(png(figure), f"Test {_METRICS[metric]} of each fold, joined by a line, and the mean (bar).")
     for scheme, rows in summary.groupby("scheme", sort=False):
         yield heading(_SCHEMES[scheme])
-        yield _scheme_table(rows, (metric, "r2" if case.is_squared else "rmse"))
+        yield _scheme_table(rows, (metric, "r2") if case.is_squared else (metric,))
     yield from _tests(run, case, output)
 
 
@@ -116,7 +114,7 @@ def _budget(run: Run, case: Case) -> str:
     return f"TPE trials in each fold, scored on {run.config['tune']['score_on']} rows: {tuned}."
 
 
-def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, str]) -> Table:
+def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, ...]) -> Table:
     digits = {"mean": 4, "std": 2, "cv": 2}
     rows = [
         [
@@ -127,7 +125,7 @@ def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, str]) -> Table:
         for _, row in summary.sort_values(f"{metrics[0]}_mean").iterrows()
     ]
     groups = [("", 2), *((_METRICS[metric], 3) for metric in metrics)]
-    return Table(["model", "folds", *["mean", "std", "CV %"] * 2], rows, groups=groups)
+    return Table(["model", "folds", *["mean", "std", "CV %"] * len(metrics)], rows, groups=groups)
 
 
 def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
@@ -138,8 +136,10 @@ def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
             for t in tests
         ]
         caption = (
-            "Friedman's test across the schemes; where p < 0.05, Wilcoxon's on each pair, with "
+            "Friedman's test across the schemes; where p ≤ 0.05, Wilcoxon's on each pair, with "
             "Bonferroni's correction."
+            if len(tests[0]["schemes"]) > 2
+            else "Wilcoxon's signed-rank test between the two schemes."
         )
         yield Table(["model", "χ²", "p", "in words"], rows, words=(0, 3), caption=caption)
         pairs = [

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kanbench.report.drawing import INK, WIDTH, panels, short, wrapped
+from kanbench.report.drawing import FAINT, INK, WIDTH, panels, short, wrapped
 from kanbench.report.plots import draw_response
 from kanbench.report.results import Case
 
@@ -18,6 +18,9 @@ def plot_folds(folds: pd.DataFrame, metric: str, label: str) -> Figure:
     )
     axes = figure.subplots(1, len(schemes), sharex=True, sharey=True, squeeze=False)[0]
     for panel, (scheme, rows) in zip(axes, schemes, strict=True):
+        # Folds differ more than models do, so the eye needs to follow one fold from model to model.
+        by_fold = rows.pivot(index="candidate", columns="fold", values=metric).reindex(names)
+        panel.plot(by_fold.to_numpy(), range(len(names)), color=FAINT, linewidth=0.6, alpha=0.6, zorder=0.9)
         panel.scatter(rows[metric], rows["candidate"].map(names.index), s=22, alpha=0.55, linewidths=0)
         means = rows.groupby("candidate")[metric].mean()
         panel.scatter(means, means.index.map(names.index), marker="|", s=170, color=INK)
@@ -36,15 +39,14 @@ def plot_features(features: pd.DataFrame) -> Figure:
     return figure
 
 
-def _is_numeric(values: pd.Series) -> bool:
-    """Points of a numeric grid are written as floats; levels that are whole numbers are not."""
-    return bool(pd.to_numeric(values, errors="coerce").notna().all() and values.str.contains("[.e]").all())
+def _is_numeric(name: str, values: pd.Series, case: Case) -> bool:
+    return name not in case.spec["categorical"] and bool(pd.to_numeric(values, errors="coerce").notna().all())
 
 
 def plot_curves(curves: dict[str, pd.DataFrame], case: Case) -> Figure:
     figure, (axes,) = panels(1, size=(6.5, 3.6))
     for name, rows in curves.items():
-        draw_response(axes, rows, not _is_numeric(rows["value"]), name)
+        draw_response(axes, rows, not _is_numeric(rows["input"].iloc[0], rows["value"], case), name)
     axes.set_xlabel(short(case.labelled(rows["input"].iloc[0]), 80))
     axes.set_ylabel(wrapped(case.labelled(rows["output"].iloc[0]), 44))
     axes.legend()
@@ -62,7 +64,7 @@ def plot_surfaces(surfaces: dict[str, pd.DataFrame], case: Case) -> Figure:
         for key, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
             codes, levels = pd.factorize(rows[key])
             axis.set_major_locator(MaxNLocator(4))
-            if _is_numeric(rows[key]):
+            if _is_numeric(rows[f"input_{key}"].iloc[0], rows[key], case):
                 grids.append(rows[key].astype(float).to_numpy())
             else:
                 grids.append(codes.astype(float))

@@ -20,7 +20,7 @@ from kanbench.report.blocks import (
     share,
 )
 from kanbench.report.drawing import png
-from kanbench.report.equation import equation_blocks, ladder_table
+from kanbench.report.equation import equation_blocks, ladder_table, shorter_equations
 from kanbench.report.importance import MAX_INPUTS, plot_shap
 from kanbench.report.plots import MAX_OUTPUTS, MAX_PANELS, MAX_POINTS
 from kanbench.report.results import Case, Fit, candidate, read_table
@@ -101,9 +101,12 @@ def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
     ):
         yield heading("Shorter and longer equations")
         yield Group([ladder_table(fit.model), *ladder])
+        yield from shorter_equations(fit.model)
         yield note(
-            "Size counts the nodes of the expression tree. The default is the shortest equation that is "
-            "statistically as good as the best; kanbench ladder MODEL.json --rung N shows another."
+            "Size counts the nodes of the expression tree, and unexplained is the share of the "
+            f"{'variance' if case.is_squared else 'deviance'} on validation rows. The default is the "
+            "shortest equation that is statistically as good as the best. To keep another: "
+            "kanbench ladder MODEL.json --rung N --out FILE."
         )
     first = _first(case, MAX_OUTPUTS)
     text = f"Response to each input, with the others at their median or mode{first}."
@@ -156,8 +159,9 @@ def _fitting_table(case: Case) -> Table:
 
 
 def _settings(fit: Fit) -> str:
+    hidden = ["n_jobs", *["tweedie_power"] * (fit.result["params"].get("loss") != "tweedie")]
     shown = {
-        key: value for key, value in fit.result["params"].items() if value is not None and key != "n_jobs"
+        key: value for key, value in fit.result["params"].items() if value is not None and key not in hidden
     }
     return ", ".join(
         f"{key}={number(value) if isinstance(value, float) else value}" for key, value in shown.items()

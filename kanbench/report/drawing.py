@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from PIL import Image
 
 DPI = 144  # the page shows 96 to the inch, which leaves detail for dense screens
@@ -59,7 +59,8 @@ def png(figure: Figure) -> bytes:
     canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    pixels.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(stream, "png")
+    # Of Pillow's methods, only this one leaves large pale areas their own colour.
+    pixels.quantize(method=Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(stream, "png")
     return stream.getvalue()
 
 
@@ -94,6 +95,13 @@ def panels(
     return figure, axes
 
 
+def log_scale(axes: Axes, subs: tuple[float, ...] = (1,)) -> None:
+    """On the y axis, labelled with plain numbers at these multiples of each power of ten."""
+    axes.set_yscale("log")
+    axes.yaxis.set(major_locator=LogLocator(subs=subs, numticks=8), minor_formatter=NullFormatter())
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
 def legend_above(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="upper center", ncols=6, borderaxespad=0.2)
@@ -110,10 +118,12 @@ def wrapped(text: str, width: int = 34) -> str:
 
 def level_ticks(axes: Axes, levels: list[str]) -> None:
     """Name the positions 0, 1, 2, ..., or as many of them as there is room for."""
+    inches = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi
+    look: dict[str, Any] = {"fontsize": 7}
     step = math.ceil(len(levels) / 12)
-    names = [short(level, 15) for level in levels[::step]]
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(
-        range(0, len(levels), step), names, fontsize=7, **(slant if len("".join(names)) > 24 else {})
-    )
+    if step > 1 and max(map(len, levels)) <= 5:  # short codes fit upright, and closer together
+        step, look = math.ceil(0.08 * len(levels) / inches), {"fontsize": 6, "rotation": 90}
+    elif len("".join(levels[::step])) > 24:
+        look |= {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(0, len(levels), step), [short(level, 15) for level in levels[::step]], **look)
     axes.set_xlim(-0.6, len(levels) - 0.4)

@@ -68,10 +68,11 @@ def value_spans(model: EquationModel, network: Network) -> list[tuple[float, flo
     spans = [grids.get(value, span) for value, span in enumerate(box)]
     hidden = range(network.n_inputs, network.n_inputs + len(network.nodes))
     rng = np.random.default_rng(0)
+    # A node is extreme in the corners of the box, so two thirds of each input's draws are at its ends.
     columns = [
         rng.integers(len(column.levels), size=_SAMPLE_ROWS)
         if column.levels
-        else rng.uniform(*span, _SAMPLE_ROWS)
+        else np.interp(rng.uniform(-1, 2, _SAMPLE_ROWS), (0, 1), span)
         for column, span in zip(inputs, spans, strict=True)
     ]
     with np.errstate(all="ignore"):

@@ -1,5 +1,6 @@
 """A model's equation with all that is needed to use it: legend, factor tables, ranges and ladder."""
 
+from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
 from kanbench.models.equation import EquationModel
@@ -8,6 +9,7 @@ from kanbench.report.blocks import Block, Bullets, Group, Table, Text, folded, n
 
 _LONG_TABLE = 12  # levels; longer tables start folded
 _LONG_EQUATION = 6  # outputs
+_READABLE = 150  # nodes in all the outputs of a rung
 
 
 def equation_blocks(model: EquationModel) -> list[Block]:
@@ -16,6 +18,8 @@ def equation_blocks(model: EquationModel) -> list[Block]:
     if len(model.outputs) > _LONG_EQUATION:
         formula = Group([formula], "scrolled")
     blocks = [formula, *_factor_tables(equation)]
+    if len(blocks) > 1:
+        blocks.append(note("A new category is flagged, and takes the factor of the one that fills a gap."))
     if model.exposure:
         blocks.append(
             Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
@@ -37,10 +41,13 @@ def _legend(equation: Equation) -> Table:
         else:
             about = ["input", *span(certificate.box[position], outward=False), f"{column.fill:.6g}"]
         rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
+    header = ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"]
+    if not any(row[2] for row in rows):
+        header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
     return Table(
-        ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"],
+        header,
         rows,
-        words=range(4),
+        words=range(header.index("valid from")),
         caption="While every input is within its range, interval arithmetic proves that the equation is "
         "defined and that each output stays within its own. The ranges are the training rows', widened.",
     )
@@ -55,7 +62,7 @@ def _factor_tables(equation: Equation) -> list[Block]:
     for source, tables in by_column.items():
         column = equation.inputs[source]
         rows = [
-            [level, *(repr(table.values[code]) for table in tables)]
+            [level, *(decimal(table.values[code]) for table in tables)]
             for code, level in enumerate(column.levels)
         ]
         shown = Table([column.name, *(typeset.symbol(table.symbol) for table in tables)], rows)
@@ -63,10 +70,7 @@ def _factor_tables(equation: Equation) -> list[Block]:
             long.append(folded(f"Factors for the {len(rows)} categories of {column.name}", shown))
         else:
             short.append(shown)
-    unseen = note(
-        "A category that the training rows did not have takes the most frequent one's factor, and is flagged."
-    )
-    return [Group(short), *long, unseen] if by_column else []
+    return [Group(short), *long] if by_column else []
 
 
 def ladder_table(model: EquationModel) -> Table:
@@ -75,3 +79,14 @@ def ladder_table(model: EquationModel) -> Table:
         for rung, row in model.ladder_table().iterrows()
     ]
     return Table(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])
+
+
+def shorter_equations(model: EquationModel) -> list[Block]:
+    """The rungs below the one shown, so that one can be chosen without leaving the page."""
+    blocks: list[Block] = []
+    for rung, size in enumerate(model.ladder_table()["size"][: model.rung]):
+        equation = model.with_rung(rung).equation
+        if equation.network.used_inputs and size * len(model.outputs) <= _READABLE:
+            title = f"Rung {rung}: size {number(size)}"
+            blocks.append(folded(title, typeset.formula(equation), *_factor_tables(equation)))
+    return blocks

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kanbench.equations.latex import edge_latex
@@ -23,12 +22,13 @@ from kanbench.report.blocks import (
     share,
     span,
 )
-from kanbench.report.drawing import FAINT, WIDTH, legend_above, level_ticks, panels, png, short, wrapped
+from kanbench.report.drawing import level_ticks, panels, png, short, wrapped
 from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
-from kanbench.report.plots import MAX_PANELS
+from kanbench.report.governance_plots import chance_limits, plot_by_factor, plot_ranking
 from kanbench.report.results import Case, optional_table
 
 _MAX_EDGES = 80
+_CHANCE = " If the first model were right, 19 of 20 of its points would lie in the blue band."
 
 
 def is_governed(case: Case) -> bool:
@@ -59,6 +59,39 @@ def _beside_peers(case: Case, output: str) -> Iterator[Block]:
     if summary is None or lift is None or lorenz is None:
         return
     yield heading(f"{output}: fit and ranking on the test rows")
+    yield _summary_table(summary, case)
+    text = f"Lift, calibration and Lorenz curves, in tenths of equal {_weight_name(case)}."
+    yield Image(png(plot_ranking(lift, lorenz, _are_counts(case))), text + _CHANCE * _are_counts(case))
+    bars = f" Grey bars are {_weight_name(case)}."
+    if (relativities := _rows(case, "relativities", output)) is not None:
+        yield heading("Relativities by factor")
+        figure = plot_by_factor(relativities, "relativity", neutral=0 if case.is_squared else 1)
+        against = "minus" if case.is_squared else "over"
+        text = (
+            f"Mean prediction with every row set to a level, {against} that for the level of the tallest bar."
+        )
+        yield Image(png(figure), text + bars)
+        yield folded("Relativities as a table", _factor_table(relativities, "relativity", case))
+    if (factors := _rows(case, "factors", output)) is not None:
+        yield heading("Actual against expected by factor")
+        figure = plot_by_factor(factors, "actual_to_expected", neutral=1, are_counts=_are_counts(case))
+        noise = _CHANCE if _are_counts(case) else " Small levels are noisy."
+        yield Image(png(figure), f"Actual over expected on the test rows.{bars}{noise}")
+        yield folded("Actual over expected as a table", _factor_table(factors, "actual_to_expected", case))
+
+
+def _are_counts(case: Case) -> bool:
+    """Without an exposure, or with further weights, a Poisson target need not be a number of events."""
+    return case.about["loss"] == "poisson" and bool(case.about["exposure"]) and not case.about["weight"]
+
+
+def _weight_name(case: Case) -> str:
+    if case.about["weight"]:
+        return "weight"
+    return "exposure" if case.about["exposure"] else "row count"
+
+
+def _summary_table(summary: pd.DataFrame, case: Case) -> Table:
     rows = [
         [row["model"], number(row["deviance"], 5), share(row["deviance_explained"])]
         + [number(row[key]) for key in ("gini", "lift", "actual", "expected", "actual_to_expected")]
@@ -66,88 +99,25 @@ def _beside_peers(case: Case, output: str) -> Iterator[Block]:
     ]
     header = ["model", "deviance", "explained", "Gini", "lift", "actual", "expected", "actual / expected"]
     caption = (
-        "Deviance is the mean over rows. Lift is the actual rate of the top tenth by "
-        "prediction over the bottom tenth's."
+        "Deviance is the mean over rows. Gini is twice the area between the Lorenz curve and the diagonal, "
+        "not normalised. Lift is the actual rate of the top tenth by prediction over the bottom tenth's."
     )
-    yield Table(header, rows, marked=[0], caption=caption)
-    yield Image(
-        png(_plot_ranking(lift, lorenz)), "Lift, calibration and Lorenz curves, in tenths of equal weight."
-    )
-    is_ratio = not case.is_squared
-    if (relativities := _rows(case, "relativities", output)) is not None:
-        yield heading("Relativities by factor")
-        text = (
-            f"Mean prediction at each level, {'over' if is_ratio else 'minus'} that at the level "
-            "with most weight."
+    if _are_counts(case):
+        low, high = chance_limits(summary["expected"].iloc[0])
+        caption += (
+            f" Poisson chance alone puts actual / expected between {low:.3f} and {high:.3f}, 19 times in 20."
         )
-        yield Image(
-            png(_plot_by_factor(relativities, "relativity", float(is_ratio))), f"{text} Grey bars are weight."
-        )
-        yield folded("Relativities as a table", _factor_table(relativities, "relativity"))
-    if (factors := _rows(case, "factors", output)) is not None:
-        yield heading("Actual against expected by factor")
-        text = (
-            "Actual over expected on the test rows. Grey bars are weight; levels with little of it are noisy."
-        )
-        yield Image(png(_plot_by_factor(factors, "actual_to_expected", 1.0)), text)
-        yield folded("Actual over expected as a table", _factor_table(factors, "actual_to_expected"))
+    return Table(header, rows, marked=[0], caption=caption)
 
 
-def _plot_ranking(lift: pd.DataFrame, lorenz: pd.DataFrame) -> Figure:
-    figure, (rates, ratios, curves) = panels(3, 3, (WIDTH / 3, 3.1), top=0.25)
-    for name, rows in lift.groupby("model", sort=False):
-        rates.plot(rows["band"], rows["actual"], "o-", markersize=3, label=name)
-        ratios.plot(rows["band"], rows["actual"] / rows["expected"], "o-", markersize=3)
-    for _, rows in lorenz.groupby("model", sort=False):
-        curves.plot(rows["weight_share"], rows["actual_share"])
-    ratios.axhline(1, color=FAINT, linewidth=0.9)
-    curves.plot((0, 1), (0, 1), color=FAINT, linewidth=0.9)
-    rates.set(title="lift", xticks=range(1, 11), xlabel="tenth, by prediction", ylabel="actual rate")
-    ratios.set(
-        title="calibration", xticks=range(1, 11), xlabel="tenth, by prediction", ylabel="actual / expected"
-    )
-    curves.set(title="Lorenz curve", xlabel="share of the weight", ylabel="share of the actual total")
-    legend_above(figure, rates)
-    return figure
-
-
-def _plot_by_factor(table: pd.DataFrame, value: str, neutral: float) -> Figure:
-    factors = list(table.groupby("factor", sort=False))[:MAX_PANELS]
-    figure, axes = panels(len(factors), 3, (WIDTH / 3, 2.4), left=0.6, top=0.25)
-    for panel, (factor, rows) in zip(axes, factors, strict=True):
-        weights = rows.drop_duplicates("level").set_index("level")["weight"]
-        for name, own in rows.groupby("model", sort=False):
-            panel.plot(
-                weights.index.get_indexer(own["level"]),
-                own[value],
-                "o-",
-                markersize=3,
-                linewidth=1.1,
-                label=name,
-            )
-        panel.axhline(neutral, color=FAINT, linewidth=0.9)
-        _weight_bars(panel, weights)
-        level_ticks(panel, list(weights.index))
-        panel.set_title(short(factor, 44))
-    legend_above(figure, axes[0])
-    return figure
-
-
-def _weight_bars(axes: Axes, weights: pd.Series) -> None:
-    limits = axes.get_ylim()
-    heights = 0.3 * (limits[1] - limits[0]) * weights / weights.max()
-    axes.bar(range(len(weights)), heights, bottom=limits[0], color="#dde3e9", zorder=0.8)
-    axes.set_ylim(limits)
-
-
-def _factor_table(table: pd.DataFrame, value: str) -> Table:
+def _factor_table(table: pd.DataFrame, value: str, case: Case) -> Table:
     models, rows = list(table["model"].unique()), []
     for (factor, level), own in table.groupby(["factor", "level"], sort=False):
         values = own.set_index("model")[value]
         rows.append(
             [factor, level, number(own["weight"].iloc[0]), *(number(values.get(name)) for name in models)]
         )
-    return Table(["factor", "level", "weight", *models], rows, words=(0, 1))
+    return Table(["factor", "level", _weight_name(case), *models], rows, words=(0, 1))
 
 
 def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:

@@ -14,6 +14,7 @@ from kanbench.report.drawing import DPI, style
 from kanbench.report.governance import governance_blocks, is_governed
 from kanbench.report.paper import paper_sections
 from kanbench.report.results import Case, Run
+from kanbench.report.tables import tuning_caveat
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("kanbench.report"),
@@ -64,7 +65,7 @@ def _case_sections(case: Case, compares: bool, _changes: tuple[tuple[str, int], 
 
 
 def _status(run: Run) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [Text(text, "warning") for text in tuning_caveat(run)]
     if pending := run.units("pending"):
         total = count(len(run.about["units"]), "fit")
         blocks.append(

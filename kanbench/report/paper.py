@@ -163,7 +163,7 @@ def _departures(run: Run) -> Iterator[str]:
             "as for testing."
         )
     if any(case.spec["caveat"] for case in cases):
-        yield "The cases marked * do not use the paper's data, and are never compared with its figures."
+        yield "The cases marked * have other rows or outputs than the paper's, so its figures are withheld."
 
 
 def _metric_tables(run: Run) -> Iterator[Block]:

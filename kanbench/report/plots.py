@@ -9,12 +9,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from kanbench.files import atomic_path
 from kanbench.models.equation import EquationModel
 from kanbench.report.blocks import number, share
-from kanbench.report.drawing import COLOURS, FAINT, WIDTH, level_ticks, panels, png, short, style, wrapped
+from kanbench.report.drawing import (
+    COLOURS,
+    FAINT,
+    WIDTH,
+    level_ticks,
+    log_scale,
+    panels,
+    png,
+    short,
+    style,
+    wrapped,
+)
 from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
 from kanbench.report.results import Case, Fit, optional_table, read_table
@@ -73,8 +83,8 @@ def _parity(fit: Fit, case: Case) -> Figure:
         )
         parity.plot(span, span, color=FAINT, linewidth=0.9, zorder=0.9)
         parity.set(xlim=span, ylim=span, xlabel="actual", ylabel="predicted")
-        room = 44 if count <= 2 else 24
-        parity.set_title(name if len(name) <= room else short(output, room), loc="right")
+        room, pad = (44, 6) if count <= 2 else (24, 13)  # in a narrow panel, above the axis's power of ten
+        parity.set_title(name if len(name) <= room else short(output, room), loc="right", pad=pad)
         score = fit.scores().loc[output]
         text = f"R² {share(score['r2'])}" if case.is_squared else f"deviance {number(score['deviance'], 5)}"
         parity.text(0.04, 0.96, text, transform=parity.transAxes, va="top")
@@ -83,7 +93,7 @@ def _parity(fit: Fit, case: Case) -> Figure:
             residuals.scatter(predicted, actual - predicted, color=COLOURS[1], **look)
             residuals.axhline(0, color=FAINT, linewidth=0.9)
             residuals.set(xlabel="predicted", ylabel="actual − predicted")
-            residuals.set_title("residuals", loc="right")
+            residuals.set_title("residuals", loc="right", pad=pad)
     return figure
 
 
@@ -127,12 +137,21 @@ def _responses(table: pd.DataFrame, model: EquationModel, case: Case) -> Figure:
     for panel, column in zip(axes, shown, strict=True):
         draw_response(panel, curves[column.name], bool(column.levels))
         panel.set_xlabel(wrapped(case.labelled(column.name)))
-    limits = np.array(
-        [panel.get_ylim() for panel, column in zip(axes, shown, strict=True) if swing[column]] or [(0, 1)]
-    )
-    for panel in axes if any(swing.values()) else ():
-        panel.set_ylim(limits.min(), limits.max())
+    if any(swing.values()):
+        _share_scale(axes, table["predicted"].to_numpy(), multiplies=not case.is_squared)
     return figure
+
+
+def _share_scale(axes: list[Axes], values: np.ndarray, multiplies: bool) -> None:
+    """Under a log link effects multiply, and on a linear scale the largest would flatten the others."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.05 * (high - low)
+    for panel in axes:
+        if multiplies and 0 < 5 * low < high:
+            log_scale(panel, (1, 2, 5) if high < 200 * low else (1,))
+            panel.set_ylim(low / 1.15, high * 1.15)
+        else:
+            panel.set_ylim(low - margin, high + margin)
 
 
 def _ladder(model: EquationModel) -> Figure:
@@ -144,8 +163,6 @@ def _ladder(model: EquationModel) -> Figure:
     for rung, point in enumerate(zip(table["size"], errors, strict=True)):
         axes.annotate(str(rung), point, xytext=(4, 5), textcoords="offset points", fontsize=7.5)
     if errors.max() > 10 * errors.min():
-        axes.set_yscale("log")
-        axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_formatter=NullFormatter())
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        log_scale(axes)
     axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")
     return figure

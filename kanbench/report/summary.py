@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kanbench.report import paper
 from kanbench.report.comparison import error_metric, findings, outliers_dropped, output_rows, overview_table
 from kanbench.report.results import Case, Run
-from kanbench.report.tables import brief_accuracy_table, data_notes, warnings_of
+from kanbench.report.tables import brief_accuracy_table, data_notes, tuning_caveat, unused_keys, warnings_of
 
 _MAX_LINES = 60  # of an equation
 
@@ -22,8 +22,6 @@ def terminal_summary(folder: str | os.PathLike[str]) -> str:
             parts += _dataset(case)
     if any(case.fits for case in published):
         lines = [paper.verdict(run), *paper.conversion(run), *paper.caveats(run)]
-        if run.config["tune"]["score_on"] == "test":
-            lines.append("Trials were scored on the test rows, so the tuned figures are optimistic.")
         parts += [
             f"Test R² beside the paper's Table 4\n{paper.table_4(run).as_text()}",
             "\n".join(filter(None, lines)),
@@ -31,7 +29,7 @@ def terminal_summary(folder: str | os.PathLike[str]) -> str:
     places = [f"Report: {run.folder / 'report.html'}"]
     if len(run.cases) == 1 and (main := run.cases[0].main) and main.model:
         places.append(f"Model:  {main.folder / 'model.json'}")
-    return "\n" + "\n\n".join(filter(None, [*parts, "\n".join(places)]))
+    return "\n" + "\n\n".join(filter(None, [*parts, *tuning_caveat(run), "\n".join(places)]))
 
 
 def _dataset(case: Case) -> Iterator[str]:
@@ -40,7 +38,7 @@ def _dataset(case: Case) -> Iterator[str]:
     if case.main and model and model.ladder:
         lines = model.text().rstrip().splitlines()
         if len(lines) > _MAX_LINES:
-            lines = model.text(legend=False).rstrip().splitlines()[:_MAX_LINES]
+            lines = _whole_definitions(model.text(legend=False).rstrip().splitlines())
             lines.append(f"# The whole equation, with its legend, is in {case.main.folder / 'equations.txt'}")
         yield "\n".join(lines)
     yield f"Accuracy on the test rows\n{brief_accuracy_table(case).as_text()}"
@@ -50,10 +48,16 @@ def _dataset(case: Case) -> Iterator[str]:
     )
 
 
+def _whole_definitions(lines: list[str]) -> list[str]:
+    """As many as fit on a screen. Half a sum would read as a different equation."""
+    starts = [i for i, line in enumerate(lines) if line[0].isalpha()] + [len(lines)]
+    return lines[: max(start for start in starts if start <= _MAX_LINES)]
+
+
 def _comparison(run: Run, case: Case) -> Iterator[str]:
     for output in case.outputs:
         if (summary := output_rows(run, case, "summary.csv", output)) is not None:
             table = overview_table(summary, error_metric(case)).as_text()
             yield f"{case.title}: {output}, mean ± standard deviation over the folds\n{table}"
             yield "\n".join([*findings(run, case, output), *outliers_dropped(summary)])
-    yield "\n".join(filter(None, [*case.about["notes"], case.spec["caveat"]]))
+    yield "\n".join(filter(None, [*unused_keys(case), *case.about["notes"], case.spec["caveat"]]))

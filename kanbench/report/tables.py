@@ -1,9 +1,11 @@
 """What the page and the terminal both say about one dataset."""
 
 from kanbench.report.blocks import Table, count, number, share
-from kanbench.report.results import Case, Fit, candidate
+from kanbench.report.results import Case, Fit, Run, candidate
+from kanbench.tables.columns import quoted
 
 METRICS = {"mae": "MAE", "mape": "MAPE %", "mse": "MSE", "rmse": "RMSE", "rmspe": "RMSPE %", "r2": "R²"}
+_PARTS = {"train": "training row", "test": "test row"}
 _DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "deviance explained"}
 
 
@@ -48,12 +50,34 @@ def brief_accuracy_table(case: Case) -> Table:
     return Table(["model", f"mean {name}", "worst output"], rows)
 
 
+def _how_split(case: Case) -> str:
+    spec = case.spec
+    if spec["test_path"] or (spec["test_files"] and not spec["path"]):
+        return ", from the test file"
+    return {
+        "time": f", the latest by {spec['time']!r}",
+        "group": f", in whole groups of {quoted(spec['group'])}",
+        "systematic": ", at regular steps",
+    }.get(spec["split"], "")
+
+
+def unused_keys(case: Case) -> list[str]:
+    keys = [
+        name for name in (case.spec["time"], *case.spec["group"]) if name and name not in case.about["inputs"]
+    ]
+    return [f"Not an input, but used to split the rows: {quoted(keys)}."] * bool(keys)
+
+
+def tuning_caveat(run: Run) -> list[str]:
+    optimistic = run.config["tune"]["score_on"] == "test"
+    return ["Trials were scored on the test rows, so the tuned figures are optimistic."] * optimistic
+
+
 def data_notes(case: Case) -> list[str]:
     """Every row and cell that was dropped, filled or flagged, counted."""
     about, fit = case.about, next(iter(case.fits.values()), None)
-    sentences = [
-        f"{count(about['rows']['train'], 'training row')} and {count(about['rows']['test'], 'test row')}."
-    ]
+    train, test = (count(about["rows"][part], noun) for part, noun in _PARTS.items())
+    sentences = [f"{train} and {test}{_how_split(case)}.", *unused_keys(case)]
     sentences += about["notes"]
     if fit is None:
         return sentences
@@ -61,7 +85,7 @@ def data_notes(case: Case) -> list[str]:
         "train_outliers": "Training rows removed as outliers",
         "test_outliers": "Test rows removed as outliers",
         "imputed_cells": "Empty cells filled with the training median or mode",
-        "test_unseen": "Test rows with a new category, which took the most frequent one",
+        "test_unseen": "Test rows with a new category, which was treated as a gap",
         "test_outside_range": "Test rows outside the valid ranges",
     }
     sentences += [

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kanbench import load
 from kanbench.pipeline.cli import main
 from kanbench.report.page import write_report
 from kanbench.report.summary import terminal_summary
@@ -88,6 +89,18 @@ def test_page_and_summary_give_the_saved_scores_and_the_counts(fitted):
         assert sentence in page.text and sentence in summary
 
 
+def test_the_shorter_equations_are_on_the_page(fitted):
+    model = load(fitted / "table" / "kan" / "model.json")
+    assert model.rung and f"Rung {model.rung - 1}: size" in Page(fitted).text
+
+
+def test_tuning_on_the_test_rows_is_called_optimistic(fitted, tmp_path):
+    moved = shutil.copytree(fitted, tmp_path / "moved")
+    config = moved / "config.yaml"
+    config.write_bytes(config.read_bytes().replace(b"score_on: validation", b"score_on: test"))
+    assert "optimistic" in terminal_summary(moved) and "optimistic" not in terminal_summary(fitted)
+
+
 def test_a_moved_and_unfinished_run_is_still_reported(fitted, tmp_path):
     moved = shutil.copytree(fitted, tmp_path / "moved")
     shutil.rmtree(moved / "table" / "kan")
@@ -134,6 +147,7 @@ def test_governance(tmp_path):
     gini = pd.read_csv(folder / "motor" / "governance_summary.csv").set_index("model")["gini"]["kan"]
     summary = page.rows[page.rows.index(page.row("model", "deviance", "explained")) + 1]
     assert (summary[0], float(summary[3])) == ("kan", pytest.approx(gini, rel=1e-3))
+    assert "Poisson chance alone" in page.text and "Grey bars are exposure" in page.text
     assert "Each edge function" in page.text and "Relativities by factor" in page.text
 
 
@@ -153,4 +167,5 @@ def test_comparison(tmp_path):
     mean = float(page.row("linear")[2].split(" ± ")[0])
     assert mean == pytest.approx(score(folder, "rmse", model="linear", scheme="group"), rel=1e-3)
     assert "boosting is better than linear" in page.text and "boosting is better" in terminal_summary(folder)
+    assert "used to split the rows: 'site'" in page.text and "between the two schemes" in page.text
     assert "With one input" in page.text and "With two inputs" in page.text

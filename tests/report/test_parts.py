@@ -1,16 +1,21 @@
+import io
 import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from kanbench import KANRegressor
 from kanbench.errors import InputError
 from kanbench.network.graph import Network, Node, Shape, Table, Term
-from kanbench.report.blocks import span
+from kanbench.report.blocks import share, span
+from kanbench.report.drawing import panels, png
 from kanbench.report.edges import edges_into, nodes_behind
+from kanbench.report.governance_plots import chance_limits
 from kanbench.report.importance import plot_shap
+from kanbench.report.summary import _whole_definitions
 from kanbench.report.typeset import pieces
 
 
@@ -20,6 +25,29 @@ def test_rounding_never_claims_more_than_was_proved(seed):
     low, high = np.sort(rng.normal(size=2)) * 10.0 ** rng.integers(-9, 9)
     outer, inner = ([float(text) for text in span((low, high), outward)] for outward in (True, False))
     assert outer[0] <= low <= inner[0] < inner[1] <= high <= outer[1]
+
+
+def test_a_near_perfect_score_is_not_shown_as_perfect():
+    assert [share(r2) for r2 in (0.98761, 0.99995, 1 - 3.2e-8)] == ["0.98761", "0.9999500", "0.999999968"]
+
+
+def test_a_pale_area_keeps_its_colour_among_many_others():
+    figure, (axes,) = panels(1)
+    axes.scatter(*np.random.default_rng(0).random((2, 300)), c=np.random.default_rng(1).random((300, 3)))
+    axes.set_facecolor("#dde3e9")
+    colours = Image.open(io.BytesIO(png(figure))).convert("RGB").getcolors()
+    np.testing.assert_allclose(sorted(colours)[-2][1], (0xDD, 0xE3, 0xE9), atol=1)
+
+
+def test_the_band_of_chance_holds_most_poisson_counts():
+    low, high = chance_limits(300.0)
+    ratios = np.random.default_rng(0).poisson(300, 20_000) / 300
+    assert np.mean((low <= ratios) & (ratios <= high)) == pytest.approx(0.955, abs=0.008)
+
+
+def test_the_terminal_never_shows_half_a_sum():
+    definition = ["h = (", *["    + x"] * 40, ")"]
+    assert _whole_definitions(definition * 2) == definition
 
 
 def test_a_long_product_breaks_only_between_its_factors():

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.fitting.losses import make_loss
 from kanbench.models.inputs import monotone_directions
+from kanbench.models.targets import check_targets
 from kanbench.pipeline.config import CasePlan
 from kanbench.pipeline.estimators import Model
 from kanbench.pipeline.settings import RunSettings
@@ -106,18 +106,17 @@ def _sample(data: Dataset) -> Sample:
     return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split)
 
 
-def _check_targets(data: Dataset) -> None:
-    """On all rows: a test row that the loss does not admit could not be scored."""
-    loss = make_loss(data.spec.loss, data.spec.tweedie_power)
-    for name, column in data.y.items():
-        try:
-            loss.check(column.to_numpy())
-        except InputError as error:
-            raise InputError(
-                f"Column {name!r} has {column.min():g} in row {column.idxmin()}, and its highest value is "
-                f"{column.max():g}. The gamma loss needs positive targets; poisson and tweedie admit "
-                f"some zeros. Choose another loss than {data.spec.loss}, or drop rows with dataset.filters."
-            ) from error
+def _check_splits(case: Case) -> None:
+    """Every training part must have enough dates or groups for the rows that its fits set aside."""
+    parts = [(scheme, fold) for scheme, splits in case.folds.items() for fold in range(len(splits))]
+    fraction = case.models[0].params.get("calibration_fraction", 0)
+    for scheme, fold in [("holdout", 0), *parts]:
+        train, _ = case.split(scheme, fold)
+        if any(model.trials for model in case.models):
+            train, _ = case.protocol.hold_out(train)
+        if fraction:
+            train, _ = case.protocol.for_calibration(train, fraction)
+        case.protocol.hold_out(train)
 
 
 def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
@@ -140,7 +139,7 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     data = load_dataset(plan.spec, settings.seed)
     if len(data.X) < _FEWEST_ROWS:
         raise InputError(f"The table has {len(data.X)} usable rows; fitting and testing need {_FEWEST_ROWS}.")
-    _check_targets(data)
+    check_targets(data.y, data.spec.loss)  # on all rows: a test row that it refuses could not be scored
     preparation = Preparation.fit(data.X_train)
     monotone_directions(data.monotone or None, preparation)
     compare, splits = settings.compare, {}
@@ -148,4 +147,6 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
         count = compare.repeats if scheme == "repeated" else compare.folds
         splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
     counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
-    return Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))
+    case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))
+    _check_splits(case)
+    return case

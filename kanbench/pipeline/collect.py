@@ -77,6 +77,7 @@ def write_governance(root: Path, case: Case, done: Sequence[Unit]) -> None:
             {name: table["predicted"].to_numpy() for name, table in rows.items()},
             case.protocol.loss,
             case.protocol.tweedie_power,
+            has_exposure=case.protocol.exposure is not None,
         )
         for key, table in tables.items():
             parts.setdefault(key, []).append(table.assign(output=output))

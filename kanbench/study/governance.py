@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.network.graph import Floats
-from kanbench.study.metrics import score
+from kanbench.study.metrics import deviance_scale, score
 from kanbench.tables.preparation import InputColumn, Preparation
 
 _BANDS = 10
@@ -28,6 +28,7 @@ def governance_tables(
     predictions: Mapping[str, Floats],
     loss: str,
     tweedie_power: float = 1.5,
+    has_exposure: bool = False,
 ) -> dict[str, pd.DataFrame]:
     """The tables summary, lift, lorenz and factors for one output, with rows for each model."""
     y = np.asarray(y, dtype=np.float64)
@@ -44,7 +45,7 @@ def governance_tables(
         summary.append(
             {
                 "model": model,
-                "deviance": scores["deviance"] * weights.mean(),
+                "deviance": scores["deviance"] * deviance_scale(weights, has_exposure),
                 "deviance_explained": scores["d2"],
                 "gini": _gini(ranked) if (y >= 0).all() else np.nan,
                 "lift": _ratio(lift.actual.iloc[-1], lift.actual.iloc[0]),
@@ -55,7 +56,7 @@ def governance_tables(
         )
         lifts.append(lift.assign(model=model))
         curves.append(_lorenz(ranked).assign(model=model))
-        factors += [_by_level(totals, *banding).assign(model=model) for banding in bandings]
+        factors += [_by_level(totals, *banding[:3]).assign(model=model) for banding in bandings]
     return {
         "summary": pd.DataFrame(summary),
         "lift": pd.concat(lifts, ignore_index=True)[["model", "band", "weight", "actual", "expected"]],
@@ -70,23 +71,34 @@ def relativities(
     """The mean prediction with a factor held at each level, against its heaviest level's.
 
     That is a ratio under a log link, and a difference for the squared error. A band of a numeric factor
-    stands at its median.
+    stands at evenly spaced quantiles of its own rows, since the effect may vary much within it.
     """
     weights = np.ones(len(X)) if weights is None else weights
     background = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_BACKGROUND_ROWS]
     tables = []
-    for name, codes, levels in _bandings(X, weights):
+    for name, codes, levels, values in _bandings(X, weights):
         weight = np.bincount(codes, weights, len(levels))
         rows = X.iloc[np.tile(background, len(levels))].copy()
-        rows[name] = np.repeat(levels["value"].to_numpy(), len(background))
+        bands = (codes == code for code in range(len(levels)))
+        rows[name] = np.concatenate(
+            [_spread(values[band], weights[band], weights[background]) for band in bands]
+        )
         for model, predict in models.items():
             predicted = np.asarray(predict(rows)).reshape(len(levels), len(background))
             means = np.average(predicted, axis=1, weights=weights[background])
             base = means[weight.argmax()]
             relativity = means - base if loss == "squared_error" else _ratio(means, base)
-            columns = {"level": levels["level"], "weight": weight, "relativity": relativity}
+            columns = {"level": levels, "weight": weight, "relativity": relativity}
             tables.append(pd.DataFrame({"model": model, "factor": name, **columns}))
     return pd.concat(tables, ignore_index=True)
+
+
+def _spread(values: NDArray, weights: Floats, background: Floats) -> NDArray:
+    """A value for each background row, so that by weight they are distributed as the given ones."""
+    if values.dtype == object or not weights.any():
+        return values[:1].repeat(len(background))
+    shares = (background.cumsum() - background / 2) / background.sum()
+    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
 def _ratio(above: Any, below: Any) -> Any:
@@ -124,30 +136,29 @@ def _as_rates(totals: pd.DataFrame) -> pd.DataFrame:
     return totals.assign(**{name: _ratio(totals[name], totals.weight) for name in ("actual", "expected")})
 
 
-def _by_level(totals: pd.DataFrame, name: str, codes: NDArray[np.intp], levels: pd.DataFrame) -> pd.DataFrame:
+def _by_level(totals: pd.DataFrame, name: str, codes: NDArray[np.intp], levels: list[str]) -> pd.DataFrame:
     table = _as_rates(totals.groupby(codes).sum())
     return table.assign(
-        factor=name, level=levels["level"], actual_to_expected=_ratio(table.actual, table.expected)
+        factor=name, level=pd.Series(levels), actual_to_expected=_ratio(table.actual, table.expected)
     )
 
 
-def _bandings(X: pd.DataFrame, weights: Floats) -> Iterator[tuple[str, NDArray[np.intp], pd.DataFrame]]:
-    """For each input: its name, each row's level, and the levels' labels and typical values."""
+def _bandings(X: pd.DataFrame, weights: Floats) -> Iterator[tuple[str, NDArray[np.intp], list[str], NDArray]]:
+    """For each input: its name, each row's level, the levels' labels, and each row's value."""
     preparation = Preparation.fit(X)
     for column, x in zip(preparation.inputs, preparation.transform(X).X.T, strict=True):
         yield column.name, *_levels(column, x, weights)
 
 
-def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np.intp], pd.DataFrame]:
+def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np.intp], list[str], NDArray]:
     if column.levels:
-        return x.astype(np.intp), pd.DataFrame({"level": column.levels, "value": column.levels})
+        codes = x.astype(np.intp)
+        return codes, list(column.levels), np.array(column.levels, dtype=object)[codes]
     tops = np.unique(x)
     if len(tops) > _BANDS + 2:
         shares = np.linspace(0, 1, _BANDS + 1)[1:-1]
         tops = np.unique([*np.quantile(x, shares, weights=weights, method="inverted_cdf"), tops[-1]])
     codes = np.searchsorted(tops, x)
-    bands = pd.Series(x).groupby(codes).agg(["min", "max", "median"])
-    labels = [
-        f"{low:.7g}" if low == high else f"{low:.7g} to {high:.7g}" for low, high, _ in bands.to_numpy()
-    ]
-    return codes, pd.DataFrame({"level": labels, "value": bands["median"].to_numpy()})
+    bands = pd.Series(x).groupby(codes).agg(["min", "max"])
+    labels = [f"{low:.7g}" if low == high else f"{low:.7g} to {high:.7g}" for low, high in bands.to_numpy()]
+    return codes, labels, x

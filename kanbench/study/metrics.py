@@ -27,6 +27,11 @@ def _unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power:
     return make_loss(loss, tweedie_power).deviance(actual, predicted)
 
 
+def deviance_scale(weights: Floats | None, has_exposure: bool) -> float:
+    """Turns the mean deviance of rates into that of the counts, for each row, as actuaries quote it."""
+    return float(weights.mean()) if has_exposure and weights is not None else 1.0
+
+
 def score(
     actual: Floats,
     predicted: Floats,

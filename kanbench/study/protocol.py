@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from kanbench.errors import InputError
 from kanbench.network.graph import Floats
-from kanbench.study.metrics import score
+from kanbench.study.metrics import deviance_scale, score
 from kanbench.study.splits import validation_mask
 from kanbench.tables.outliers import OutlierRule
+
+_FEWEST_CALIBRATION_GROUPS = 9  # n groups vouch for a coverage of at most n / (n + 1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,23 @@ class Protocol:
         held = validation_mask(train.scheme, train.keys, self.validation_fraction, self.seed)
         return train.take(~held), train.take(held)
 
+    def for_calibration(self, train: Sample, fraction: float) -> tuple[Sample, Sample]:
+        """The rows to fit, and those that set the intervals: as new to the fit as the test rows are."""
+        held = validation_mask(train.scheme, train.keys, fraction, self.seed)
+        if (
+            train.scheme == "group"
+            and (groups := len(np.unique(train.keys[held]))) < _FEWEST_CALIBRATION_GROUPS
+        ):
+            raise InputError(
+                f"Intervals for new groups need {_FEWEST_CALIBRATION_GROUPS} groups to calibrate on, and "
+                f"{fraction:.0%} of the training groups is {groups}. Leave out the intervals or the groups."
+            )
+        return train.take(~held), train.take(held if train.weights is None else held & (train.weights > 0))
+
     def fit(self, estimator: Any, train: Sample) -> Any:
+        if share := getattr(estimator, "calibration_fraction", 0):
+            train, held = self.for_calibration(train, share)
+            return self.fit(estimator.set_params(calibration_fraction=0.0), train).calibrate(held.X, held.y)
         fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
         mask = validation_mask(train.scheme, train.keys, fraction, self.seed)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
@@ -85,8 +103,7 @@ class Protocol:
             for stage, predicted in predictions.items()
             for j, output in enumerate(sample.y.columns)
         )
-        if self.exposure is not None and sample.weights is not None:
-            table["deviance"] *= sample.weights.mean()  # the deviance of the counts, for each row
+        table["deviance"] *= deviance_scale(sample.weights, self.exposure is not None)
         return table.assign(rows=len(sample))
 
 

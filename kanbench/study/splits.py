@@ -10,7 +10,6 @@ from kanbench.errors import InputError
 
 Rows = NDArray[np.intp]
 
-SCHEMES = ("random", "time", "group", "repeated")
 _KEY_NAMES = {"time": "different dates", "group": "groups"}
 
 

@@ -25,7 +25,8 @@ def portfolio():
 def test_figures_match_their_definitions(portfolio):
     X, claims, exposure = portfolio
     flat = np.full(len(X), claims.sum() / exposure.sum())
-    tables = governance_tables(X, claims / exposure, exposure, {"true": rate(X), "flat": flat}, "poisson")
+    models = {"true": rate(X), "flat": flat}
+    tables = governance_tables(X, claims / exposure, exposure, models, "poisson", has_exposure=True)
     summary = tables["summary"].set_index("model")
     assert summary.deviance["true"] == pytest.approx(mean_poisson_deviance(claims, rate(X) * exposure))
     assert summary.loc["flat", ["deviance_explained", "gini", "lift", "actual_to_expected"]].tolist() == (
@@ -55,3 +56,16 @@ def test_relativities_recover_a_multiplicative_tariff(portfolio):
     assert (
         len(ages) == 10 and ages.level.iloc[0].startswith("18 to") and ages.relativity.is_monotonic_increasing
     )
+
+
+def test_a_relativity_averages_over_its_band():
+    X = pd.DataFrame({"age": np.repeat(np.arange(20.0), [40, 60, *[50] * 18])})
+    table = relativities({"new": lambda rows: 1 + 10 * (rows["age"] == 0)}, X, None, "squared_error")
+    assert table.level[0] == "0 to 1"
+    assert table.relativity[0] - table.relativity[1] == pytest.approx(10 * 0.4)
+
+
+def test_weights_that_are_no_exposure_do_not_scale_the_deviance(portfolio):
+    X, claims, _ = portfolio
+    summary = governance_tables(X, claims, np.full(len(X), 3.0), {"true": rate(X)}, "poisson")["summary"]
+    assert summary.deviance[0] == pytest.approx(mean_poisson_deviance(claims, rate(X)))

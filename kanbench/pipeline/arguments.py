@@ -61,8 +61,11 @@ def parser_for(command: str) -> ArgumentParser:
     if command in ("fit", "compare"):
         _add_study_options(parser)
     elif command == "ui":
-        parser.add_argument("--port", type=int, default=5000)
+        parser.add_argument(
+            "folder", nargs="?", metavar="DIR", help="an outputs folder that was moved or renamed"
+        )
         parser.add_argument("--uri", help="by default MLFLOW_TRACKING_URI, or else outputs/mlflow.db")
+        parser.add_argument("--port", type=int, default=5000)
     else:
         _add_model_options(parser)
     if command == "predict":

@@ -11,10 +11,10 @@ from typing import Any
 from kanbench.errors import InputError
 from kanbench.pipeline.arguments import COMMANDS, parser_for
 from kanbench.pipeline.overrides import escape, key_of, literal
+from kanbench.pipeline.process import set_up_process
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
 
-_INTERRUPTED = 130
 _CALIBRATION_FRACTION = 0.2
 
 
@@ -27,14 +27,8 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
     sheet = [] if options.sheet is None else [f"sheet={options.sheet}"]
     roles = ("drop", "categorical", "increasing", "decreasing", "group", "time", "weight", "exposure")
     # `compare` has a scheme for each of these columns; `fit` has only its one split to honour them in
-    split = (
-        "random"
-        if command == "compare"
-        else "time"
-        if options.time
-        else "group"
-        if options.group
-        else "random"
+    split = next(
+        (role for role in ("time", "group") if command == "fit" and getattr(options, role)), "random"
     )
     return {role: getattr(options, role) for role in roles} | {
         "name": path.name.lstrip(".").partition(".")[0],
@@ -115,7 +109,7 @@ def _dispatch(words: Sequence[str]) -> int:
     if command == "ui":
         from kanbench.pipeline.store import serve_ui
 
-        serve_ui(options.uri, options.port)
+        serve_ui(options.folder, options.uri, options.port)
     else:
         from kanbench.pipeline import saved
 
@@ -124,14 +118,10 @@ def _dispatch(words: Sequence[str]) -> int:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Without `words` this is the program itself, which reads its arguments and owns the process."""
     # The workers and the engine use the cores. Threads inside libraries would only compete with them.
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
-    try:
-        return guarded(lambda: _dispatch(sys.argv[1:] if words is None else words))
-    except KeyboardInterrupt:
-        print("\nInterrupted. Finished work is saved, and the same command resumes.", file=sys.stderr)
-        return _INTERRUPTED
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+    if words is None:
+        set_up_process()
+    return guarded(lambda: _dispatch(sys.argv[1:] if words is None else words))

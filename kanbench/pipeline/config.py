@@ -107,7 +107,7 @@ def _check_model_names(settings: RunSettings) -> None:
         ("shap.models", settings.shap.models or []),
         ("compare.feature_models", settings.compare.feature_models),
     ):
-        _require_known(names, [*models, settings.model["name"]], where)
+        _require_known(names, [*models, settings.model.get("name", "")], where)
 
 
 def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: dict[str, Any]) -> CasePlan:
@@ -131,7 +131,8 @@ def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: d
         trials = tune.baseline_trials.get(name, tune.trials if tune.baselines and name in searches else 0)
         models.append(make_model(values, searches.get(name), trials, shared, f"baseline.{name}"))
     for model in models:
-        _require_known(list(getattr(spec, model.name, {})), list(model.params), f"dataset.{model.name}")
+        published = {"pykan": spec.pykan, "fnn": spec.fnn}.get(model.name, {})
+        _require_known(list(published), list(model.params), f"dataset.{model.name}")
     return CasePlan(replace(spec, name=safe_name(spec.name)), tuple(models))
 
 
@@ -139,7 +140,7 @@ def make_plan(config: DictConfig, overrides: Sequence[str], command: str) -> Pla
     """Call this while Hydra is running: further datasets and models come from its search path."""
     settings = parse_settings(_resolve(config))
     _check_model_names(settings)
-    names = [name for name in settings.baselines if name != settings.model["name"]]
+    names = [name for name in settings.baselines if name != settings.model.get("name")]
     baselines = {name: compose(f"model/{name}").model for name in names}
     tuned = [name for name in names if settings.tune.baselines or name in settings.tune.baseline_trials]
     searches = {

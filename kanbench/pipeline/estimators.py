@@ -1,6 +1,7 @@
 """From a model's configuration to an estimator, with every value checked first."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
@@ -89,12 +90,14 @@ def make_model(
     config: dict[str, Any], search: dict[str, Any] | None, trials: int, shared: dict[str, Any], prefix: str
 ) -> Model:
     """`shared` holds what the run gives to every model that takes it: the seed, the loss, the constraints."""
+    if not re.fullmatch(r"[\w-][\w .+-]*", name := str(config.get("name") or "")):
+        raise InputError(f"{prefix}.name={name!r} must be a plain name, since it names the model's folder.")
     params = {key: value for key, value in config.items() if key not in _DESCRIPTIVE_KEYS}
     dimensions = tuple(
         Dimension.parse(name, entry) for name, entry in (search or {}).items() if entry is not None
     )
     estimator = _estimator_class(config.get("_target_"), prefix)
-    model = Model(config["name"], estimator, shared | params, config.get("cost", 1.0), dimensions, trials)
+    model = Model(name, estimator, shared | params, config.get("cost", 1.0), dimensions, trials)
     if trials and not dimensions:
         raise InputError(
             f"The model {model.name} has no search space, so it cannot be given {trials} trials."

@@ -1,6 +1,5 @@
 """What a worker runs. A job carries its data, touches no shared file, and returns plain values."""
 
-import tempfile
 import threading
 import time
 import traceback
@@ -8,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
 from kanbench.models.equation import RangeWarning
+from kanbench.models.storage import dumps
 from kanbench.network.graph import Floats
 from kanbench.pipeline.estimators import Model
 from kanbench.pipeline.settings import Shap
+from kanbench.pipeline.status import error_message
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
 from kanbench.study.responses import Responses
 
@@ -44,10 +44,6 @@ class Outcome:
         finally:
             self.seconds[f"{step}_wall_seconds"] = round(time.perf_counter() - wall, 3)
             self.seconds[f"{step}_cpu_seconds"] = round(time.process_time() - cpu, 3)
-
-
-def error_message(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 @dataclass(frozen=True)
@@ -159,9 +155,7 @@ class _Fitted:
 
     def keep_equation(self) -> None:
         model = replace(self.estimator.model_, exposure=self.job.protocol.exposure)
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(path := Path(folder, "model.json"))
-            self.outcome.texts[path.name] = path.read_text(encoding="utf-8")
+        self.outcome.texts["model.json"] = dumps(model)
         if model.ladder is not None:
             self.outcome.texts |= {"equations.txt": model.text(), "equations.tex": model.latex()}
             sizes = [int(size) for size in model.ladder.rungs[model.rung].sizes]

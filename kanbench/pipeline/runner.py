@@ -17,9 +17,10 @@ from kanbench.pipeline import folder
 from kanbench.pipeline.cases import Case, load_case
 from kanbench.pipeline.collect import write_governance, write_run_tables
 from kanbench.pipeline.config import Plan
-from kanbench.pipeline.jobs import error_message
+from kanbench.pipeline.overrides import key_of
 from kanbench.pipeline.records import read_json, write_json
 from kanbench.pipeline.scheduler import Scheduler
+from kanbench.pipeline.status import error_message
 from kanbench.pipeline.store import Store, without_passwords
 from kanbench.pipeline.tracking import Tracker
 from kanbench.pipeline.units import Unit, plan_units
@@ -27,6 +28,7 @@ from kanbench.pipeline.workers import start_workers
 from kanbench.report.results import read_table
 
 _REPORT_INTERVAL = 120.0  # seconds between drawings of the report within a long case
+_PROVENANCE = ("command", "fingerprint", "versions", "git_commit")
 
 
 def run(plan: Plan) -> int:
@@ -40,12 +42,23 @@ def run(plan: Plan) -> int:
     if not cases:
         raise InputError(next(iter(unread.values())))
     checksums = {case.name: case.data.checksum for case in cases}
-    with folder.claim(plan.settings.out, plan.name, plan.to_dict(), checksums) as root:
+    request = folder.Request(plan.to_dict(), checksums, tuple(map(key_of, plan.overrides)))
+    with folder.claim(plan.settings.out, plan.name, request) as root:
         return _Run(plan, root, cases, checksums, unread).execute()
 
 
 def _say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
+
+
+def _key_of(record: dict[str, Any]) -> str:
+    return hashlib.sha256(f"{record['fingerprint']}{record['started']}".encode()).hexdigest()[:16]
+
+
+def _overlap(units: Sequence[Unit]) -> float:
+    """The rough seconds of work that could be done beside the longest job."""
+    longest = max((unit.cost for unit in units if unit.jobs_left), default=0)
+    return sum(unit.cost * unit.jobs_left for unit in units) - longest
 
 
 def _longest_first(units: Sequence[Unit]) -> list[Unit]:
@@ -69,23 +82,33 @@ class _Run:
         self.began = self.reported = time.monotonic()
         earlier = read_json(root / "run.json") if (root / "run.json").exists() else {}
         self.earlier_seconds = earlier.get("wall_seconds", 0.0)
+        # With nothing left to fit, the folder keeps its plots and the record of what made it
+        self.only_shows = bool(earlier.get("finished")) and not any(unit.jobs_left for unit in self.units)
+        versions = folder.package_versions()
         self.record: dict[str, Any] = {
             "name": plan.name,
             "kind": "compare" if self.settings.compares else self.settings.kind,
             "command": without_passwords(plan.command),
             "repeat": without_passwords(plan.repeat_command(root)),
             "started": earlier.get("started", datetime.now().astimezone().isoformat(timespec="milliseconds")),
-            "fingerprint": folder.fingerprint(plan.to_dict()),
+            "fingerprint": folder.fingerprint(plan.to_dict(), versions["kanbench"]),
             "checksums": earlier.get("checksums", {}) | checksums,
-            "versions": folder.package_versions(),
+            "versions": versions,
             "git_commit": folder.git_commit(),
             "tracking_uri": self.store and self.store.shown,
             "datasets": [case.name for case in cases],
             "models": [model.name for model in cases[0].models],
         }
+        if self.only_shows:
+            self.record |= {key: earlier[key] for key in _PROVENANCE}
+        # The same on every resume, so that MLflow gets each fit once
+        self.record["run_key"] = earlier.get("run_key") or _key_of(self.record | earlier)
 
     def execute(self) -> int:
-        self._write_header()
+        if not self.only_shows:
+            self._write_header()
+        if self.plan.has_own_dataset:
+            write_text(self.root / "dataset.yaml", self.plan.dataset_yaml())
         earlier = [unit for unit in self.units if unit.status == "done"]
         jobs = sum(unit.jobs_left for unit in self.units)
         total = sum(unit.model.trials + 1 for unit in self.units)
@@ -97,7 +120,9 @@ class _Run:
         for problem in self.problems:
             _say(f"Skipping {problem}")
         with (
-            start_workers(self.settings.workers, self.settings.cluster, jobs) as workers,
+            start_workers(
+                self.settings.workers, self.settings.cluster, jobs, _overlap(self.units)
+            ) as workers,
             tqdm(
                 total=total, initial=total - jobs, unit="fit", disable=None, leave=False, smoothing=0
             ) as bar,
@@ -119,8 +144,6 @@ class _Run:
         config = self.plan.to_dict()
         config["tracking"]["uri"] = self.record["tracking_uri"]
         write_text(self.root / "config.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-        if self.plan.has_own_dataset:
-            write_text(self.root / "dataset.yaml", self.plan.dataset_yaml())
         for case in self.cases:
             write_json(self.root / case.name / "dataset.json", case.description())
 
@@ -134,7 +157,7 @@ class _Run:
             }
             for unit in self.units
         ]
-        seconds = round(self.earlier_seconds + time.monotonic() - self.began, 1)
+        seconds = round(self.earlier_seconds + (0 if self.only_shows else time.monotonic() - self.began), 1)
         write_json(
             self.root / "run.json",
             self.record | {"finished": finished, "wall_seconds": seconds, "units": units},
@@ -151,44 +174,47 @@ class _Run:
             self.problems.append(f"{unit.label}: {unit.error}")
         if is_new:
             _say(f"[{len(self.ended)}/{len(self.units)}] {unit.label}: {_headline(unit)}")
-        if unit.status == "done" and unit.scheme == "holdout":
+        is_drawn = self.only_shows and any(unit.folder.glob("*.png"))
+        if unit.status == "done" and unit.scheme == "holdout" and not is_drawn:
             self._attempt(f"The plots of {unit.label}", write_plots, unit.folder)
         open_units = [other for other in self.units if other.case is unit.case and other not in self.ended]
         if not any(other.model is unit.model for other in open_units):
             self._mirror(
                 [other for other in self._done() if other.case is unit.case and other.model is unit.model]
             )
-        if not open_units and unit.case.is_governed:
+        if not open_units and unit.case.is_governed and not self.only_shows:
             self._attempt("The governance tables", write_governance, self.root, unit.case, self._done())
         is_due = not open_units or time.monotonic() - self.reported > _REPORT_INTERVAL
         if is_new and is_due and len(self.ended) < len(self.units):
             self._report()
 
-    def _attempt(self, what: str, write: Any, *arguments: Any) -> None:
+    def _attempt(self, what: str, write: Any, *arguments: Any) -> bool:
         """A failure to present results must not stop the fits."""
         try:
             write(*arguments)
+        except BrokenPipeError:
+            raise
         except Exception as error:
             self.problems.append(f"{what} could not be written. {error_message(error)}")
+            return False
+        return True
 
     def _report(self, finished: bool = False) -> None:
         from kanbench.report.page import write_report
 
         write_run_tables(self.root, self._done(), self.settings.compares)
         self._write_status(finished)
-        self._attempt("The report", write_report, self.root)
+        if not self._attempt("The report", write_report, self.root) and finished and not self.only_shows:
+            self._write_status(finished=False)  # so that the same command comes back to this folder
         self.reported = time.monotonic()
 
     def _connect(self) -> None:
         if self.store is not None:
-            key = hashlib.sha256(
-                f"{self.record['fingerprint']}{self.record['started']}".encode()
-            ).hexdigest()[:16]
             try:
                 self.tracker = Tracker(
                     self.store,
                     self.settings.tracking.experiment,
-                    key,
+                    self.record["run_key"],
                     datetime.fromisoformat(self.record["started"]),
                 )
             except Exception as error:
@@ -212,7 +238,7 @@ class _Run:
     def _finish(self) -> int:
         from kanbench.report.summary import terminal_summary
 
-        self._report(finished=not self.problems)
+        self._report(finished=self.only_shows or not self.problems)
         if self._done():
             self._attempt("The summary", lambda: print(terminal_summary(self.root), flush=True))
         for problem in dict.fromkeys(self.problems):

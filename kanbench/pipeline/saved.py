@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from textwrap import indent
 
 import pandas as pd
 
@@ -16,6 +17,7 @@ from kanbench.tables.columns import find_column, matching_columns
 from kanbench.tables.options import ReadOptions
 from kanbench.tables.reading import read_table
 
+_SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a rung's equation
 _FLAG_MEANINGS = {
     "out_of_range": "lie outside the certified ranges",
     "undefined": "have no finite value, and were given that of the nearest certified point",
@@ -30,7 +32,11 @@ def _load(options: Namespace) -> EquationModel:
 
 
 def _refuse_to_overwrite(out: str | None, *sources: str) -> None:
-    if out is not None and Path(out).exists() and any(Path(out).samefile(source) for source in sources):
+    if (
+        out is not None
+        and Path(out).exists()
+        and any(Path(source).exists() and Path(out).samefile(source) for source in sources)
+    ):
         raise InputError(f"--out {out} would overwrite a file that this command reads.")
 
 
@@ -66,12 +72,13 @@ def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -
 
 def predict(options: Namespace) -> None:
     model = _load(options)
-    rows = _read_rows(model, options)
     _refuse_to_overwrite(options.out, options.model, options.file)
     if options.out is not None and Path(options.out).suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"--out {options.out}: predictions are written as CSV, so name a .csv file.")
+    rows = _read_rows(model, options)
     flags = model.flags(rows)
     table = pd.concat([_columns(model, rows, options.interval), flags], axis=1)
+    table.insert(table.shape[1], "source_row", rows.index, allow_duplicates=True)
     if options.out is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
@@ -94,11 +101,15 @@ def predict(options: Namespace) -> None:
 
 def ladder(options: Namespace) -> None:
     model = _load(options)
+    _refuse_to_overwrite(options.out, options.model)
     table = model.ladder_table()
     print("rung   size  unexplained on validation rows")
     for rung, row in table.iterrows():
         marks = ", ".join(mark for mark in ("default", "chosen") if row[mark])
         print(f"{rung:>4} {row['size']:>6.4g}  {row['validation_error']:<10.3g}  {marks}".rstrip())
+        if row["size"] * len(model.output_names) <= _SHORT_EQUATION:
+            short = model.with_rung(int(rung)).text(legend=False)
+            print(indent(short, " " * 8), end="")
     print(f"\n{model.text()}")
     if options.out is not None:
         model.save(options.out)

@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
+import socket
 import sqlite3
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,6 +16,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from kanbench.errors import InputError
+from kanbench.files import atomic_path
 
 OUTPUTS = Path("outputs")
 
@@ -46,7 +50,11 @@ class Store:
     def find(cls, uri: str | None) -> "Store":
         if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
             return cls(uri)
-        database = (OUTPUTS / "mlflow.db").resolve()
+        return cls.inside(OUTPUTS)
+
+    @classmethod
+    def inside(cls, folder: Path) -> "Store":
+        database = (folder / "mlflow.db").resolve()
         return cls(f"sqlite:///{quote(database.as_posix(), safe='/:')}", database)
 
     @property
@@ -60,7 +68,8 @@ class Store:
     @property
     def artifacts(self) -> str | None:
         """A server chooses the place itself."""
-        return None if self.is_server else (OUTPUTS / _ARTIFACTS).resolve().as_uri()
+        folder = OUTPUTS if self.database is None else self.database.parent
+        return None if self.is_server else (folder / _ARTIFACTS).resolve().as_uri()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -70,13 +79,14 @@ class Store:
             return
         self.database.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.database.with_name(".mlflow.lock")):
-            self._follow_move(self.database)
+            if self.database.exists():
+                self._follow_move(self.database)
+            else:
+                _create_database(self.database)
             yield
 
     def _follow_move(self, database: Path) -> None:
         """MLflow stores absolute paths and has no call to change them, but the outputs folder may move."""
-        if not database.exists():
-            return
         with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
             if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
                 return
@@ -88,17 +98,38 @@ class Store:
                     )
 
 
-def serve_ui(uri: str | None, port: int) -> None:
+def _create_database(database: Path) -> None:
+    """Aside, since MLflow's migrations cannot go on from where a kill or a full disk stopped them."""
+    from mlflow import MlflowClient
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        draft = Store.inside(Path(folder))
+        MlflowClient(draft.uri)
+        with atomic_path(database) as temporary:
+            shutil.copyfile(str(draft.database), temporary)
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} is taken or not allowed. Choose another with --port.") from error
+
+
+def serve_ui(folder: str | None, uri: str | None, port: int) -> None:
     """Replace this process with MLflow's server, which only this machine can reach."""
-    store = Store.find(uri)
+    if folder is not None and uri is not None:
+        raise InputError("Name an outputs folder or give --uri, not both.")
+    store = Store.find(uri) if folder is None else Store.inside(Path(folder).expanduser())
     if store.is_server:
         print(f"The runs are on a server, which has its own page: {store.shown}")
         return
     if store.database is not None and not store.database.exists():
         raise InputError(
             f"There are no runs yet: {store.database} does not exist. "
-            "Start this in the folder where you ran kanbench."
+            "Start this where you ran kanbench, or name the outputs folder: kanbench ui DIR"
         )
+    _require_free(port)
     with store.exclusive():
         print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
     options = ["--backend-store-uri", store.uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]

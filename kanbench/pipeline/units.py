@@ -63,8 +63,9 @@ class Unit:
 
     @property
     def cost(self) -> float:
+        """Of one fit, in rough seconds."""
         outputs = self.case.table.y.shape[1]
-        return self.model.cost * len(self.case.table) * outputs**0.5
+        return self.model.cost * max(1, len(self.case.table) / 1000) * outputs**0.5
 
     @property
     def jobs_left(self) -> int:

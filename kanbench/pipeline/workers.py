@@ -9,9 +9,10 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
-from typing import Any
+from multiprocessing import resource_tracker
+from typing import TYPE_CHECKING, Any
 
 from joblib import Parallel, cpu_count, parallel_config
 from joblib.parallel import BatchedCalls, get_active_backend
@@ -19,11 +20,17 @@ from tqdm import tqdm
 
 from kanbench.errors import InputError
 from kanbench.models.extras import require
-from kanbench.pipeline.jobs import Job
+from kanbench.pipeline.process import collect_garbage_seldom
+
+if TYPE_CHECKING:  # a new worker imports this module first, and must soon be watching its parent
+    from kanbench.pipeline.jobs import Job
 
 # glibc then keeps freed blocks instead of mapping them anew, which halves pykan's time.
 _ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# After a kill, joblib's helper process removes the workers' semaphores, and would warn that it did.
+_QUIET_CLEANUP = "ignore:resource_tracker:UserWarning"
 _CONNECT_SECONDS = 10
+_START_SECONDS = 3  # that a new worker spends on its imports
 
 
 class Workers:
@@ -35,7 +42,7 @@ class Workers:
     def slots(self) -> int:
         return 1
 
-    def submit(self, job: Job) -> Future:
+    def submit(self, job: "Job") -> Future:
         """The future holds a list with the job's result, or an exception if its worker died."""
         future: Future = Future()
         future.set_result([job()])
@@ -58,7 +65,7 @@ class _JoblibWorkers(Workers):
             self.backend.configure(n_jobs, Parallel(n_jobs))
         self.backend.start_call()
 
-    def submit(self, job: Job) -> Future:
+    def submit(self, job: "Job") -> Future:
         # With the data inside the callable, Dask's scheduler keeps it and can rerun a lost job
         batch = BatchedCalls([(job.__call__, (), {})], ("sequential", 1))
         return self.backend.submit(batch, callback=lambda _: None)
@@ -69,9 +76,10 @@ def _follow_parent(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(0.2)
         os._exit(1)
 
+    collect_garbage_seldom()
     tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed worker would leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
@@ -82,6 +90,7 @@ class LocalWorkers(_JoblibWorkers):
         self.count = self.threads = count
         for name, value in _ALLOCATOR.items():
             os.environ.setdefault(name, value)
+        os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.getenv("PYTHONWARNINGS"), _QUIET_CLEANUP]))
         super().__init__(
             "loky",
             count,
@@ -93,6 +102,18 @@ class LocalWorkers(_JoblibWorkers):
 
     def slots(self) -> int:
         return self.count
+
+    def submit(self, job: "Job") -> Future:
+        """New workers inherit the mask of the scheduler's thread, so Ctrl-C misses them from the start."""
+        if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # first, because starting it lifts the mask
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return super().submit(job)
+        except BrokenExecutor as error:  # a worker died between two jobs
+            lost: Future = Future()
+            lost.set_exception(error)
+            return lost
 
     def restart(self) -> None:
         self.backend.abort_everything(ensure_ready=True)
@@ -125,7 +146,10 @@ class ClusterWorkers(_JoblibWorkers):
 
 
 @contextmanager
-def start_workers(count: int | None, cluster: str | None, jobs: int) -> Iterator[Workers]:
+def start_workers(count: int | None, cluster: str | None, jobs: int, overlap: float) -> Iterator[Workers]:
+    """`overlap` is the rough seconds of work that could be done beside the longest job."""
+    if count is None and cluster is None and overlap < _START_SECONDS:
+        jobs = 1
     count = count or cpu_count()
     if cluster is not None and jobs:
         workers: Workers = ClusterWorkers(cluster)

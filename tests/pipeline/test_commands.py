@@ -60,6 +60,7 @@ def test_predict_keeps_every_row_in_order_and_flags_the_doubtful(kanbench, model
         True,
     ]
     assert table["y_lower"][0] < 12 + np.log(1.5) < table["y_upper"][0]
+    assert list(table["source_row"]) == [2, 3, 4]
     assert "1 of 3 rows lie outside" in result.err
     assert "would overwrite" in kanbench("predict", model, "new.csv", "--out", "new.csv", status=2).err
 
@@ -71,7 +72,9 @@ def test_predict_keeps_every_row_in_order_and_flags_the_doubtful(kanbench, model
 
 
 def test_a_rung_can_be_listed_kept_applied_and_exported(kanbench, table, model):
-    assert "default" in kanbench("ladder", model).out
+    listed = kanbench("ladder", model).out
+    assert "default" in listed and f"  {load(model).with_rung(0).text(legend=False)}" in listed
+    assert "would overwrite" in kanbench("ladder", model, "--rung", "0", "--out", model, status=2).err
     kanbench("ladder", model, "--rung", "0", "--out", "short.json")
     assert load(model).rung > load("short.json").rung == 0
     expected = load("short.json").predict(table)[:, 0]
@@ -120,13 +123,17 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
         ("fit table.csv --target y b", "Quote a name"),
         ("fit table.csv --target y --exposure a --intervals", "nterval"),
         ("fit table.csv --target y --increasing a --decreasing a", "both"),
-        ("fit zeros.csv --target y --loss gamma", "Column 'y' has 0 in row 5"),
+        ("fit zeros.csv --target y --loss gamma", "holds 0, but the gamma loss"),
+        ("fit zeros.csv --target y --group site --intervals", "need 9 groups"),
+        ("compare zeros.csv --target y --group site compare.folds=3 baselines=[] model=glm", "2 groups"),
         ("compare table.csv --target y compare.schemes=[time] baselines=[]", "--time"),
         ("predict table.csv table.csv", "table.csv"),
     ],
 )
 def test_bad_input_names_its_cause_and_writes_nothing(kanbench, table, words, cause):
-    table.assign(y=table["y"].mask(table.index == 3, 0)).to_csv("zeros.csv", index=False)
+    table.assign(y=table["y"].mask(table.index == 3, 0), site=table.index % 3).to_csv(
+        "zeros.csv", index=False
+    )
     assert cause in kanbench(*words.split(), status=2).err
     assert not Path("outputs").exists()
 

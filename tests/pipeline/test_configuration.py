@@ -100,6 +100,7 @@ def test_the_models_loss_is_the_loss_of_the_whole_run(plan):
         ("model=linear tune.trials=3", 2, "no search space"),
         ("model.loss=poisson baselines=[fnn]", 2, "fnn fits the squared error only"),
         ("model=fnn dataset.increasing=[k]", 2, "cannot be made increasing"),
+        ("model.name=../../up", 2, "must be a plain name"),
         ("fti", 2, "Did you mean: fit"),
     ],
 )

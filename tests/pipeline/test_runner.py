@@ -1,6 +1,10 @@
+import errno
 import json
 import os
+import re
 import shutil
+import signal
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +14,9 @@ import pytest
 from filelock import FileLock
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
+
+from kanbench.pipeline.config import Plan
+from kanbench.pipeline.workers import start_workers
 
 
 def trials(folder):
@@ -109,3 +116,80 @@ def test_a_folder_that_is_not_free_is_refused(kanbench, table, lean):
     Path("mine/metrics.csv").write_text("precious")
     assert "would be overwritten" in kanbench(*words, "out=mine", status=2).err
     assert os.strerror(20) in kanbench(*words, "out=table.csv/run", status=2).err
+
+
+def test_ctrl_c_while_the_workers_start_gives_one_message(table, lean, probe, spawn, wait_for):
+    Path("gate").mkdir()
+    words = ["dataset=table.yaml", *probe, "+model.gate=gate", "tune.trials=9", *lean, "workers=2"]
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+    process = psutil.Process((started := spawn("kanbench", *words)).pid)
+    signal.signal(signal.SIGINT, previous)
+    wait_for(lambda: sum("LokyProcess" in " ".join(child.cmdline()) for child in process.children()) == 2)
+    children = process.children()
+    for child in children:
+        child.send_signal(signal.SIGINT)
+    wait_for(lambda: len(list(Path("gate").iterdir())) == 7 or started.poll() is not None)
+    assert {child.pid for child in process.children()} == {child.pid for child in children}
+    process.send_signal(signal.SIGINT)
+    assert started.wait() == 130
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+    assert Path("kanbench-0.log").read_text().splitlines()[1:] == [
+        "",
+        "Interrupted. Finished work is saved, and the same command resumes.",
+    ]
+
+
+def test_a_worker_that_dies_between_jobs_is_replaced():
+    with start_workers(2, None, 2, 0) as workers:
+        [pid] = workers.submit(os.getpid).result()
+        os.kill(pid, signal.SIGKILL)
+        while not workers.submit(os.getpid).exception():
+            pass
+        assert workers.submit(os.getpid).exception()
+        workers.restart()
+        assert workers.submit(os.getpid).result() != [pid]
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+def test_a_run_resumes_after_it_and_its_table_have_moved(kanbench, table, lean):
+    words = ["--target", "y", "model=linear", "baselines=[]", *lean]
+    kanbench("fit", "table.csv", "--out", "run", *words)
+    Path("moved").mkdir()
+    for name in ("run", "table.csv"):
+        shutil.move(name, "moved")
+    assert "1 of 1 fits are done" in kanbench("fit", "moved/table.csv", "--out", "moved/run", *words).err
+    assert "moved/table.csv" in Path("moved/run/dataset.yaml").read_text()
+
+    config = Path("moved/run/config.yaml")
+    config.write_text(re.sub("(seed|random_state): 42", r"\1: 1", config.read_text()))
+    kanbench("fit", "moved/table.csv", "--out", "moved/run", *words, "seed=1", status=2)
+
+
+def test_another_release_shows_a_finished_run_but_adds_to_none(kanbench, table, lean, monkeypatch):
+    words = ["dataset=table.yaml", "model=linear", "baselines=[boosting]", "out=run", *lean]
+    kanbench(*words)
+    record = json.loads(Path("run/run.json").read_text())
+    version, to_dict = metadata.version, Plan.to_dict
+    monkeypatch.setattr(metadata, "version", lambda name: "99" if name == "kanbench" else version(name))
+    monkeypatch.setattr(Plan, "to_dict", lambda plan: to_dict(plan) | {"new_setting": 1})
+    kanbench(*words)
+    assert json.loads(Path("run/run.json").read_text()) == record
+    assert "baseline.boosting" in kanbench(*words, "+baseline.boosting.max_iter=5", status=2).err
+    Path("run/run.json").write_text(json.dumps(record | {"finished": False}))
+    assert "kanbench's version" in kanbench(*words, status=2).err
+
+
+def test_a_report_that_found_no_room_is_made_by_the_same_command(kanbench, table, lean, monkeypatch):
+    def full(folder):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "report.html")
+
+    words = ["dataset=table.yaml", "model=linear", *lean]
+    with monkeypatch.context() as patch:
+        patch.setattr("kanbench.report.page.write_report", full)
+        assert f"report.html: {os.strerror(errno.ENOSPC)}" in kanbench(*words, status=1).err
+    assert "1 of 1 fits are done" in kanbench(*words).err
+
+
+def test_a_lack_of_memory_is_a_message(kanbench, table, monkeypatch):
+    monkeypatch.setattr("kanbench.pipeline.runner.load_case", lambda *_: np.empty(2**58))
+    assert "not enough memory" in kanbench("dataset=table.yaml", "model=linear", status=2).err

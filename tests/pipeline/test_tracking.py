@@ -1,5 +1,7 @@
 import shutil
 import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +68,28 @@ def test_passwords_are_left_out():
 
 def test_the_ui_says_when_there_is_nothing_to_show(kanbench, table):
     assert "no runs yet" in kanbench("ui", status=2).err
+
+
+def test_a_database_whose_making_broke_off_is_not_left_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr("alembic.command.upgrade", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError), Store.inside(tmp_path).exclusive():
+        pass
+    assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_the_ui_serves_a_renamed_folder_and_refuses_a_taken_port(kanbench, table, monkeypatch):
+    Path("renamed").mkdir()
+    with closing(sqlite3.connect("renamed/mlflow.db")) as database:
+        database.executescript(
+            "CREATE TABLE experiments AS SELECT 'file:///old/mlartifacts' AS artifact_location;"
+            "CREATE TABLE runs AS SELECT 'file:///old/mlartifacts/1' AS artifact_uri;"
+        )
+        served = []
+        monkeypatch.setattr("os.execve", lambda program, words, environment: served.extend(words))
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            port = taken.getsockname()[1]
+            assert "--port" in kanbench("ui", "renamed", "--port", port, status=2).err
+        kanbench("ui", "renamed", "--port", port)
+        [(place,)] = database.execute("SELECT artifact_uri FROM runs")
+    assert place == Path("renamed/mlartifacts/1").resolve().as_uri()
+    assert Store.inside(Path("renamed")).uri in served

@@ -18,7 +18,7 @@ def input_facts(equation: Equation, position: int) -> list[str]:
     if column.levels:
         facts = ["categorical", f"missing or unknown is {column.levels[int(column.fill)]!r}"]
     else:
-        low, high = _rounded_inwards(*certificate.box[position])
+        low, high = rounded_inwards(*certificate.box[position])
         facts = [f"valid from {decimal(low)} to {decimal(high)}", f"missing is {decimal(column.fill)}"]
     if position not in equation.network.used_inputs:
         facts.append("unused")
@@ -27,7 +27,7 @@ def input_facts(equation: Equation, position: int) -> list[str]:
     return facts
 
 
-def _rounded_inwards(low: float, high: float) -> tuple[float, float]:
+def rounded_inwards(low: float, high: float) -> tuple[float, float]:
     """Each end to about five digits of the range's width, claiming no more than was proved."""
     if low == high:
         return low, high

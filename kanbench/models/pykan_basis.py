@@ -5,6 +5,7 @@ amplifies any change of rounding into another fit, so these kernels repeat its o
 leave the sums to torch. A test holds the trained model to pykan's own, bit for bit.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ class _Basis(torch.autograd.Function):
         for degree in range(triangles.shape[2] - 1, 0, -1):
             slopes, parts = _step_back(slopes, points, knots, cells, triangles, degree)
             by_degree.append(torch.from_numpy(parts).sum(3).sum(0))
-        return sum(reversed(by_degree)), None, None
+        return reduce(torch.add, reversed(by_degree)), None, None
 
 
 @njit(cache=True, error_model="numpy")

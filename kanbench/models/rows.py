@@ -9,8 +9,7 @@ from kanbench.errors import InputError
 from kanbench.models.inputs import TrainingData
 from kanbench.models.targets import Mask
 from kanbench.network.graph import Floats
-
-_MOST_COPIES = 5  # of the average row; beyond it the repeats are a design, and their number is evidence
+from kanbench.tables.copies import are_copies, copy_codes
 
 
 def standard_form(data: TrainingData) -> TrainingData:
@@ -23,7 +22,7 @@ def standard_form(data: TrainingData) -> TrainingData:
     X, Y, weights = data.X[order], data.Y[order], weights[order]
     repeats = (X[1:] == X[:-1]).all(axis=1)
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    if _are_copies(len(X), len(firsts), (Y[1:][repeats] == Y[:-1][repeats]).all()):
+    if are_copies(len(X), len(firsts), (Y[1:][repeats] == Y[:-1][repeats]).all()):
         X, Y, weights = X[firsts], Y[firsts], np.add.reduceat(weights, firsts)
     return replace(data, X=X, Y=Y, weights=weights)
 
@@ -32,21 +31,14 @@ def calibration_rows(
     table: pd.DataFrame, Y: Floats, validation: Mask | None, fraction: float, seed: int
 ) -> tuple[Mask, Mask]:
     """A random draw from the rows that do not validate, and that draw with its copies."""
-    keys = pd.factorize(pd.util.hash_pandas_object(table, index=False, categorize=False))[0]
+    keys = copy_codes(table, Y)
     firsts = np.unique(keys, return_index=True)[1]
-    if not _are_copies(len(keys), len(firsts), (Y[firsts[keys]] == Y).all()):
-        keys = firsts = np.arange(len(keys))
     free = np.setdiff1d(keys, [] if validation is None else keys[validation])
     count = round(fraction * len(firsts))
     if not 0 < count < len(free):
         raise InputError(f"calibration_fraction={fraction} takes {count} of {len(free)} rows.")
     chosen = np.random.default_rng([seed, len(free)]).choice(free, count, replace=False)
     return np.isin(np.arange(len(keys)), firsts[chosen]), np.isin(keys, chosen)
-
-
-def _are_copies(rows: int, distinct_inputs: int, targets_agree: bool) -> bool:
-    """Where equal inputs have different targets the repeats are measurements, not copies."""
-    return targets_agree and distinct_inputs < rows <= _MOST_COPIES * distinct_inputs
 
 
 def _sort_key(columns: Floats) -> Floats:

@@ -1,20 +1,13 @@
 """Finding a column by the name that a person typed."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterable
 
+from kanbench.equations.names import split_unit
 from kanbench.errors import InputError
 
 _NAMES_LISTED = 12
-_TRAILING_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])", re.DOTALL)
-
-
-def split_unit(name: str) -> tuple[str, str]:
-    """`T (°C)` gives `T` and `°C`; a name without brackets gives itself and no unit."""
-    found = _TRAILING_UNIT.fullmatch(name)
-    return (found[1], found[2] or found[3]) if found else (name, "")
 
 
 def _without_spacing(name: str) -> str:

@@ -60,8 +60,8 @@ def ends_in_sums(table: pd.DataFrame) -> bool:
             above = column.to_numpy()[:-1]
             if not np.isclose(last, np.nansum(above), rtol=1e-3, atol=0):  # a CSV has the digits shown
                 return False
-            summed |= bool(last) and np.count_nonzero(np.nan_to_num(above)) >= _FEWEST_ADDENDS
-    return bool(summed)
+            summed |= bool(last and np.count_nonzero(np.nan_to_num(above)) >= _FEWEST_ADDENDS)
+    return summed
 
 
 def skipped_note(numbers: list[int]) -> list[str]:
@@ -96,7 +96,7 @@ class _Rows:
         # `#17` and `#a0ff00` begin rows of data, which may be too many to look at one by one.
         is_tag = lead.str.match(r"#\w").to_numpy(dtype=bool)
         rows = np.flatnonzero(suspect.to_numpy(dtype=bool) & ((self.counts == 1) | ~is_tag))
-        return [row for row in rows if _is_interruption(self.labels(row), names)]
+        return [row for row in rows.tolist() if _is_interruption(self.labels(row), names)]
 
     def foot(self, keep: Mask) -> list[int]:
         """The last rows that could be statistics or remarks, from the first that surely is one."""
@@ -138,20 +138,21 @@ class _Rows:
         return text.endswith(":") or (" " in text and (is_among_numbers or ":" in text))
 
     def subtotals(self, keep: Mask) -> list[int]:
-        """Rows such as `Rig B total`, which all leave empty a column that the data fill."""
+        """Rows such as `Rig B total`: several, which all leave empty a column that the data fill."""
         rows: list[int] = []
         if self.filled[:, self.used][keep].all():
             return rows
         for column in self.used[:_LABEL_COLUMNS]:
             text = _text(self.cells.iloc[:, column])
-            labelled = np.flatnonzero(keep & text.str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool))
+            labelled = np.flatnonzero(text.str.fullmatch(_SUBTOTAL).to_numpy(dtype=bool))
             words = text.iloc[labelled].astype(str).str.extract(_SUBTOTAL)[0].str.lower().to_numpy()
             others = keep.copy()
             others[labelled] = False
             if len(labelled) and others.sum() > len(labelled):
                 is_usual = self.filled[others].mean(axis=0) > 0.9
                 for same in (labelled[words == word] for word in set(words)):
-                    rows += list(same) * bool((is_usual & ~self.filled[same].any(axis=0)).any())
+                    if len(same) > 1 and (is_usual & ~self.filled[same].any(axis=0)).any():
+                        rows += list(same)
         return rows
 
 

@@ -80,6 +80,7 @@ def test_a_messy_file_gives_the_clean_table(tmp_path, form):
         "case,x,y\nmin,1,2\nmean,2,4\nmax,3,6\n",
         "name,x,y\nAnn,1,2\nBob,2,4\nEve,3,5\nMax,3,6\n",
         "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\nAverage,3,6\n",
+        "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\n",
         "town,x,y\nOslo,1,2\nRome,2,4\nNew York,,\n",
         "x,y\n1,2\n2,4\n3,6\n",
     ],

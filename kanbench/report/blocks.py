@@ -8,6 +8,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from markupsafe import Markup
 
+from kanbench.equations.constants import decimal
+from kanbench.equations.legend import rounded_inwards
+
 NO_VALUE = "–"
 
 
@@ -108,16 +111,20 @@ def number(value: float | None, digits: int = 4) -> str:
         return NO_VALUE
     if not math.isfinite(value):
         return "undefined"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e10 else f"{value:.{digits}g}"
 
 
-def span(ends: tuple[float, float], outward: bool) -> list[str]:
-    """Rounded so that what was proved stays true: an output's bounds outward, an input's range inward."""
-    modes = (ROUND_FLOOR, ROUND_CEILING) if outward else (ROUND_CEILING, ROUND_FLOOR)
+def valid_range(ends: tuple[float, float]) -> list[str]:
+    """An input's range, as equations.txt and the exports state it."""
+    return [decimal(end) for end in rounded_inwards(*ends)]
+
+
+def proved_bounds(ends: tuple[float, float]) -> list[str]:
+    """An output's bounds, rounded outward so that what was proved stays true."""
+    modes = (ROUND_FLOOR, ROUND_CEILING)
     # The last bits are noise: 3.4699999999999998 is 3.47.
     rounded = (Context(6, mode).create_decimal(f"{end:.14g}") for end, mode in zip(ends, modes, strict=True))
-    texts = [f"{float(end):.6g}" for end in rounded]
-    return texts if float(texts[0]) < float(texts[1]) else [f"{end:.14g}" for end in ends]
+    return [f"{float(end):.6g}" for end in rounded]
 
 
 def share(value: float | None) -> str:
@@ -125,7 +132,7 @@ def share(value: float | None) -> str:
     if value is None or not value > -10:
         return number(value, 3)
     nines = math.floor(-math.log10(max(1 - value, 1e-9)))
-    return f"{value:.{5 if nines < 4 or value == 1 else max(7, nines + 2)}f}"
+    return f"{value:z.{5 if nines < 4 or value == 1 else max(7, nines + 2)}f}"
 
 
 def count(amount: int, noun: str) -> str:

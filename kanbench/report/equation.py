@@ -5,7 +5,18 @@ from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
 from kanbench.models.equation import EquationModel
 from kanbench.report import typeset
-from kanbench.report.blocks import Block, Bullets, Group, Table, Text, folded, note, number, span
+from kanbench.report.blocks import (
+    Block,
+    Bullets,
+    Group,
+    Table,
+    Text,
+    folded,
+    note,
+    number,
+    proved_bounds,
+    valid_range,
+)
 
 _LONG_TABLE = 12  # levels; longer tables start folded
 _LONG_EQUATION = 6  # outputs
@@ -31,15 +42,13 @@ def equation_blocks(model: EquationModel) -> list[Block]:
 def _legend(equation: Equation) -> Table:
     symbols, certificate, rows = equation.symbols, equation.certificate, []
     for symbol, output, bounds in zip(symbols.outputs, equation.outputs, certificate.bounds, strict=True):
-        rows.append(
-            [typeset.symbol(symbol), output.name, output.unit, "output", *span(bounds, outward=True), ""]
-        )
+        rows.append([typeset.symbol(symbol), output.name, output.unit, "output", *proved_bounds(bounds), ""])
     for position in equation.network.used_inputs:
         column = equation.inputs[position]
         if column.levels:
             about = [f"{len(column.levels)} categories", "", "", column.levels[int(column.fill)]]
         else:
-            about = ["input", *span(certificate.box[position], outward=False), f"{column.fill:.6g}"]
+            about = ["input", *valid_range(certificate.box[position]), f"{column.fill:.6g}"]
         rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
     header = ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"]
     if not any(row[2] for row in rows):
@@ -75,7 +84,12 @@ def _factor_tables(equation: Equation) -> list[Block]:
 
 def ladder_table(model: EquationModel) -> Table:
     rows = [
-        [str(rung), number(row["size"]), number(row["validation_error"], 3), "default" * bool(row["default"])]
+        [
+            str(rung),
+            f"{row['size']:.0f}",
+            number(row["validation_error"], 3),
+            "default" * bool(row["default"]),
+        ]
         for rung, row in model.ladder_table().iterrows()
     ]
     return Table(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])
@@ -87,6 +101,6 @@ def shorter_equations(model: EquationModel) -> list[Block]:
     for rung, size in enumerate(model.ladder_table()["size"][: model.rung]):
         equation = model.with_rung(rung).equation
         if equation.network.used_inputs and size * len(model.outputs) <= _READABLE:
-            title = f"Rung {rung}: size {number(size)}"
+            title = f"Rung {rung}: size {size:.0f}"
             blocks.append(folded(title, typeset.formula(equation), *_factor_tables(equation)))
     return blocks

@@ -19,8 +19,9 @@ from kanbench.report.blocks import (
     heading,
     note,
     number,
+    proved_bounds,
     share,
-    span,
+    valid_range,
 )
 from kanbench.report.drawing import level_ticks, panels, png, short, wrapped
 from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
@@ -100,7 +101,7 @@ def _summary_table(summary: pd.DataFrame, case: Case) -> Table:
     header = ["model", "deviance", "explained", "Gini", "lift", "actual", "expected", "actual / expected"]
     caption = (
         "Deviance is the mean over rows. Gini is twice the area between the Lorenz curve and the diagonal, "
-        "not normalised. Lift is the actual rate of the top tenth by prediction over the bottom tenth's."
+        "not normalised. Lift is the actual mean of the top tenth by prediction over the bottom tenth's."
     )
     if _are_counts(case):
         low, high = chance_limits(summary["expected"].iloc[0])
@@ -126,7 +127,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
     for name, direction in case.about["monotone"].items():
         position = model.preparation.position(name)
         proved = certificate.monotone[position] == direction
-        ends = span(certificate.box[position], outward=False)
+        ends = valid_range(certificate.box[position])
         rows.append(
             [
                 name,
@@ -146,7 +147,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
     else:
         yield Text("No input was constrained to be monotone.")
     for output, bounds in zip(model.output_names, certificate.bounds, strict=True):
-        low, high = span(bounds, outward=True)
+        low, high = proved_bounds(bounds)
         yield Text(f"On the valid ranges, {output} is proved to be defined and between {low} and {high}.")
 
 

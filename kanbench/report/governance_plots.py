@@ -30,7 +30,7 @@ def plot_ranking(lift: pd.DataFrame, lorenz: pd.DataFrame, are_counts: bool) -> 
     ratios.axhline(1, color=FAINT, linewidth=0.9)
     curves.plot((0, 1), (0, 1), color=FAINT, linewidth=0.9)
     tenths = {"xticks": range(1, 11), "xlabel": "tenth, by prediction"}
-    rates.set(title="lift", ylabel="actual rate", **tenths)
+    rates.set(title="lift", ylabel="actual mean", **tenths)
     ratios.set(title="calibration", ylabel="actual / expected", **tenths)
     curves.set(title="Lorenz curve", xlabel="share of the weight", ylabel="share of the actual total")
     legend_above(figure, rates)

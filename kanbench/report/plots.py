@@ -161,7 +161,8 @@ def _ladder(model: EquationModel) -> Figure:
     axes.plot(table["size"], errors, "o-", markersize=4)
     axes.plot(table["size"][model.rung], errors[model.rung], "o", color=COLOURS[1], markersize=9)
     for rung, point in enumerate(zip(table["size"], errors, strict=True)):
-        axes.annotate(str(rung), point, xytext=(4, 5), textcoords="offset points", fontsize=7.5)
+        offset = (-4, 8) if rung == model.rung else (4, 5)  # the next rung is often right beside the default
+        axes.annotate(str(rung), point, xytext=offset, textcoords="offset points", fontsize=7.5)
     if errors.max() > 10 * errors.min():
         log_scale(axes)
     axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")

@@ -65,7 +65,7 @@ def unused_keys(case: Case) -> list[str]:
     keys = [
         name for name in (case.spec["time"], *case.spec["group"]) if name and name not in case.about["inputs"]
     ]
-    return [f"Not an input, but used to split the rows: {quoted(keys)}."] * bool(keys)
+    return [f"Not an input, being a time or a group: {quoted(keys)}."] * bool(keys)
 
 
 def tuning_caveat(run: Run) -> list[str]:

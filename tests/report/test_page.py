@@ -167,5 +167,5 @@ def test_comparison(tmp_path):
     mean = float(page.row("linear")[2].split(" ± ")[0])
     assert mean == pytest.approx(score(folder, "rmse", model="linear", scheme="group"), rel=1e-3)
     assert "boosting is better than linear" in page.text and "boosting is better" in terminal_summary(folder)
-    assert "used to split the rows: 'site'" in page.text and "between the two schemes" in page.text
+    assert "a time or a group: 'site'" in page.text and "between the two schemes" in page.text
     assert "With one input" in page.text and "With two inputs" in page.text

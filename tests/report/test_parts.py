@@ -10,7 +10,7 @@ from PIL import Image
 from kanbench import KANRegressor
 from kanbench.errors import InputError
 from kanbench.network.graph import Network, Node, Shape, Table, Term
-from kanbench.report.blocks import share, span
+from kanbench.report.blocks import proved_bounds, share, valid_range
 from kanbench.report.drawing import panels, png
 from kanbench.report.edges import edges_into, nodes_behind
 from kanbench.report.governance_plots import chance_limits
@@ -23,7 +23,9 @@ from kanbench.report.typeset import pieces
 def test_rounding_never_claims_more_than_was_proved(seed):
     rng = np.random.default_rng(seed)
     low, high = np.sort(rng.normal(size=2)) * 10.0 ** rng.integers(-9, 9)
-    outer, inner = ([float(text) for text in span((low, high), outward)] for outward in (True, False))
+    outer, inner = (
+        [float(text) for text in rounded((low, high))] for rounded in (proved_bounds, valid_range)
+    )
     assert outer[0] <= low <= inner[0] < inner[1] <= high <= outer[1]
 
 

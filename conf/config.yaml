@@ -31,5 +31,5 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: outputs/multirun
+    dir: ${scratch:}
     subdir: .

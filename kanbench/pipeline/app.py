@@ -2,7 +2,9 @@
 
 import shlex
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -87,7 +89,10 @@ def launch(words: Sequence[str], typed: Sequence[str]) -> int:
     # Hydra reads sys.argv, and exits by itself after a mistyped override
     original, sys.argv = sys.argv, ["kanbench", *(_with_paths(word, sweeps) for word in words)]
     try:
-        job()
+        # Hydra insists on writing a file about a sweep
+        with tempfile.TemporaryDirectory() if sweeps else nullcontext(".") as scratch:
+            OmegaConf.register_new_resolver("scratch", lambda: scratch, replace=True)
+            job()
     except SystemExit as stop:
         statuses.append(stop.code if isinstance(stop.code, int) else 1)
     finally:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
@@ -79,13 +78,13 @@ class Case:
 
 
 def _keys(data: Dataset, scheme: str) -> NDArray:
-    """What no split of this scheme may part. Under `split: group`, the random schemes keep groups too."""
+    """What no split of this scheme may part: for random ones, copies, or groups under `split: group`."""
     if scheme == "time":
         keys = data.time
     elif "group" in (scheme, data.spec.split):
         keys = data.groups
     else:
-        keys = np.arange(len(data.X))
+        keys = data.copies
     if keys is None:
         raise InputError(f"The {scheme} scheme needs a column: give --{scheme} COLUMN or dataset.{scheme}.")
     return keys
@@ -106,17 +105,21 @@ def _sample(data: Dataset) -> Sample:
     return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split)
 
 
-def _check_splits(case: Case) -> None:
-    """Every training part must have enough dates or groups for the rows that its fits set aside."""
-    parts = [(scheme, fold) for scheme, splits in case.folds.items() for fold in range(len(splits))]
-    fraction = case.models[0].params.get("calibration_fraction", 0)
-    for scheme, fold in [("holdout", 0), *parts]:
-        train, _ = case.split(scheme, fold)
-        if any(model.trials for model in case.models):
-            train, _ = case.protocol.hold_out(train)
-        if fraction:
-            train, _ = case.protocol.for_calibration(train, fraction)
-        case.protocol.hold_out(train)
+def _check_split(case: Case, train: Sample, test: Sample) -> None:
+    """The training rows must bear each cut that the trials, the intervals and the fit make in them."""
+    protocol, fitted = case.protocol, [train]
+    if fraction := case.models[0].params.get("calibration_fraction"):
+        fitted.append(protocol.for_calibration(train, fraction)[0])
+    if any(model.trials for model in case.models):
+        fitted.append(protocol.hold_out(train)[0])
+    for rows in fitted:
+        parts = (*protocol.hold_out(rows), test)
+        if any(part.weights is not None and not part.weights.any() for part in parts):
+            raise InputError("Too few rows have weight to leave some for fitting, validation and testing.")
+        if protocol.loss != "squared_error" and not (positive := rows.y.any()).all():
+            raise InputError(
+                f"Column {positive.idxmin()!r} has so few positive values that a split leaves none to fit."
+            )
 
 
 def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
@@ -148,5 +151,7 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
         splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
     counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
     case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))
-    _check_splits(case)
+    for scheme, count in {"holdout": 1, **{scheme: len(parts) for scheme, parts in splits.items()}}.items():
+        for fold in range(count):
+            _check_split(case, *case.split(scheme, fold))
     return case

@@ -14,6 +14,7 @@ from kanbench.pipeline.settings import describe
 from kanbench.study.tuning import Dimension
 
 _DESCRIPTIVE_KEYS = ("_target_", "name", "cost")
+_OPTIONS = {"calibration_fraction": "--intervals", "max_size": "--max-size"}  # that `fit` turns into settings
 _STRICT = ConfigDict(strict=True, arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
@@ -65,6 +66,8 @@ def _estimator_class(target: Any, prefix: str) -> type:
 
 def _check_value(model: Model, key: str, value: Any, prefix: str) -> None:
     if not model.accepts(key):
+        if key in _OPTIONS:
+            raise InputError(f"The model {model.name} does not take {_OPTIONS[key]} ({key}); model=kan does.")
         known = list(inspect.signature(model.estimator).parameters)
         close = ", ".join(get_close_matches(key, known) or known)
         raise InputError(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import yaml
@@ -229,9 +230,9 @@ class _Run:
 
     def _stop_tracking(self, error: Exception) -> None:
         self.tracker = None
+        cause = shorten(without_passwords(error_message(error)).partition("\n")[0], 200, placeholder=" ...")
         _say(
-            f"Warning: MLflow at {self.record['tracking_uri']} cannot be used "
-            f"({without_passwords(error_message(error))[:300]}).\n"
+            f"Warning: MLflow at {self.record['tracking_uri']} cannot be used ({cause}).\n"
             f"The run goes on and loses nothing. To log it later, repeat the command with out={self.root}"
         )
 

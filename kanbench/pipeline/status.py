@@ -12,6 +12,8 @@ def error_message(error: BaseException) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer workers, rows or columns."
+    if isinstance(error, ImportError):
+        return f"A library cannot be loaded ({error}). Memory is short, or the installation is damaged."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {error}"
@@ -25,7 +27,7 @@ def guarded(command: Callable[[], int]) -> int:
         return status
     except BrokenPipeError:  # as under `| head`, whose user needs no message
         status = 1
-    except (InputError, OSError, MemoryError) as error:
+    except (InputError, OSError, MemoryError, ImportError) as error:
         print(f"Error: {error_message(error)}", file=sys.stderr)
         status = 2
     try:

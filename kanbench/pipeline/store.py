@@ -116,6 +116,15 @@ def _require_free(port: int) -> None:
         raise InputError(f"Port {port} is taken or not allowed. Choose another with --port.") from error
 
 
+def _first_page(store: Store) -> str:
+    """The list of the latest runs. MLflow would open in its view for language models, which shows none."""
+    if store.database is None:
+        return ""
+    with closing(sqlite3.connect(store.database, timeout=30)) as connection:
+        latest = connection.execute("SELECT experiment_id FROM runs ORDER BY start_time DESC").fetchone()
+    return f"#/experiments/{latest[0]}/runs?workflowType=machine_learning" if latest else ""
+
+
 def serve_ui(folder: str | None, uri: str | None, port: int) -> None:
     """Replace this process with MLflow's server, which only this machine can reach."""
     if folder is not None and uri is not None:
@@ -130,8 +139,12 @@ def serve_ui(folder: str | None, uri: str | None, port: int) -> None:
             "Start this where you ran kanbench, or name the outputs folder: kanbench ui DIR"
         )
     _require_free(port)
-    with store.exclusive():
-        print(f"MLflow is starting at http://127.0.0.1:{port} (Ctrl-C stops it).", flush=True)
+    try:
+        with store.exclusive():
+            page = _first_page(store)
+    except sqlite3.Error as error:
+        raise InputError(f"{store.database} cannot be used: {error}.") from error
+    print(f"MLflow is starting, and Ctrl-C stops it: http://127.0.0.1:{port}/{page}", flush=True)
     options = ["--backend-store-uri", store.uri, "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     os.execve(
         sys.executable, [sys.executable, "-m", "mlflow", "server", *options], os.environ | quiet_environment()

@@ -100,7 +100,7 @@ class Unit:
         if self.settings.tune.score_on == "validation":
             train, scored = self.case.protocol.hold_out(train)
         params = self.search.ask(number)
-        changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1)
+        changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1, calibration_fraction=0.0)
         return TrialJob(self.model, changes, self.case.protocol, train, scored, number, params)
 
     def _fit_job(self, threads: int) -> FitJob:

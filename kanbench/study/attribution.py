@@ -13,7 +13,7 @@ from kanbench.network.graph import Floats
 
 _ROWS_PER_CALL = 32768  # rows that the model is given at once
 _ROWS_CLUSTERED = 5000  # k-means sees a sample of a larger table
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _MOST_ROWS = 20, 1000  # explained under a budget; shap's own work for a row takes a millisecond
 
 
 class BlockKernelExplainer(shap.KernelExplainer):
@@ -97,7 +97,8 @@ def explain(
     centres = max(1, min(max_centres, round(0.005 * X_train.size), len(np.unique(clustered, axis=0))))
     if max_evaluations is not None:
         coalitions = min(2 ** len(used), 2 * len(used) + 2048)  # shap's own budget
-        X_test = _sample(X_test, max(_FEWEST_ROWS, max_evaluations // (coalitions * centres)), rng)
+        rows = min(max(_FEWEST_ROWS, max_evaluations // (coalitions * centres)), _MOST_ROWS)
+        X_test = _sample(X_test, rows, rng)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         explainer = BlockKernelExplainer(scaled_model, shap.kmeans(clustered, centres), used)

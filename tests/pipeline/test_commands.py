@@ -127,13 +127,15 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
         ("fit zeros.csv --target y --group site --intervals", "need 9 groups"),
         ("compare zeros.csv --target y --group site compare.folds=3 baselines=[] model=glm", "2 groups"),
         ("compare table.csv --target y compare.schemes=[time] baselines=[]", "--time"),
+        ("fit table.csv --target y --intervals model=linear", "does not take --intervals"),
+        ("fit zeros.csv --target y --weight rare", "Too few rows have weight"),
         ("predict table.csv table.csv", "table.csv"),
     ],
 )
 def test_bad_input_names_its_cause_and_writes_nothing(kanbench, table, words, cause):
-    table.assign(y=table["y"].mask(table.index == 3, 0), site=table.index % 3).to_csv(
-        "zeros.csv", index=False
-    )
+    table.assign(
+        y=table["y"].mask(table.index == 3, 0), site=table.index % 3, rare=1 * (table.index < 2)
+    ).to_csv("zeros.csv", index=False)
     assert cause in kanbench(*words.split(), status=2).err
     assert not Path("outputs").exists()
 

@@ -100,3 +100,13 @@ def test_costs_are_compared_by_deviance_with_weights_and_a_constraint(kanbench, 
     assert {(test["b"], test["metric"]) for test in tests} == {("glm", "deviance"), ("boosting", "deviance")}
     assert list(pd.read_csv("run/trips/governance_summary.csv")["model"]) == ["kan", "glm", "boosting"]
     assert load("run/trips/kan/group-1/model.json").certificate.monotone[0] == 1
+
+
+def test_the_copies_of_a_row_stay_on_one_side_of_every_split(kanbench, table, lean, monkeypatch):
+    pd.concat([table, table]).to_csv("table.csv", index=False)
+    parts, hold_out = [], Protocol.hold_out
+    monkeypatch.setattr(Protocol, "hold_out", lambda *given: parts.append(hold_out(*given)) or parts[-1])
+    kanbench("dataset=table.yaml", "model=linear", "compare.schemes=[random]", "compare.folds=2", *lean)
+    assert parts
+    for part in (part for pair in parts for part in pair):
+        assert part.X.duplicated(keep=False).all()

@@ -117,7 +117,7 @@ def test_cfg_prints_the_settings(kanbench, table):
 def test_multirun_gives_each_job_its_folder(kanbench, table, lean):
     kanbench("--multirun", "dataset=table.yaml", "model=linear", "seed=1,2", "out=sweep (é)", *lean)
     first, second = (pd.read_csv(f"sweep (é)/{job}/metrics.csv")["r2"] for job in (0, 1))
-    assert not first.equals(second)
+    assert not first.equals(second) and not Path("outputs").exists()
 
 
 @pytest.mark.parametrize("text", ["${x}", r"\${x}", r"a\\${oc.env:HOME}\b", "${", "1e3", "NO", "???", "'\""])

@@ -82,14 +82,15 @@ def test_the_ui_serves_a_renamed_folder_and_refuses_a_taken_port(kanbench, table
     with closing(sqlite3.connect("renamed/mlflow.db")) as database:
         database.executescript(
             "CREATE TABLE experiments AS SELECT 'file:///old/mlartifacts' AS artifact_location;"
-            "CREATE TABLE runs AS SELECT 'file:///old/mlartifacts/1' AS artifact_uri;"
+            "CREATE TABLE runs AS SELECT 'file:///old/mlartifacts/1' AS artifact_uri,"
+            " 7 AS experiment_id, 0 AS start_time;"
         )
         served = []
         monkeypatch.setattr("os.execve", lambda program, words, environment: served.extend(words))
         with socket.create_server(("127.0.0.1", 0)) as taken:
             port = taken.getsockname()[1]
             assert "--port" in kanbench("ui", "renamed", "--port", port, status=2).err
-        kanbench("ui", "renamed", "--port", port)
+        assert "#/experiments/7/runs" in kanbench("ui", "renamed", "--port", port).out
         [(place,)] = database.execute("SELECT artifact_uri FROM runs")
     assert place == Path("renamed/mlartifacts/1").resolve().as_uri()
     assert Store.inside(Path("renamed")).uri in served

@@ -22,7 +22,7 @@ seed: 42          # of the splits, the search and the models
 effort: 1.0       # multiplies the work that the equation search spends on the final fit
 device: cpu       # or cuda, for the torch models
 out: null         # outputs/<name>/<time>/ by default
-workers: null     # processes; one for each core by default
+workers: null     # processes; by default one for each core, unless the run is small
 cluster: null     # the address of a Dask scheduler, such as tcp://127.0.0.1:8786
 
 # The runner owns the output folder, so Hydra writes nothing beside it.

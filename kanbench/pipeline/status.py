@@ -12,7 +12,7 @@ def error_message(error: BaseException) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer workers, rows or columns."
-    if isinstance(error, ImportError):
+    if isinstance(error, ImportError) and not isinstance(error, ModuleNotFoundError):
         return f"A library cannot be loaded ({error}). Memory is short, or the installation is damaged."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

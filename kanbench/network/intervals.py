@@ -69,6 +69,8 @@ def _shape_bounds(code: int, low: float, high: float, exponent: float) -> tuple[
     if code == k.SIN or code == k.COS:
         turn = np.ceil(low / (math.pi / 2)) * (math.pi / 2)
         points = (high, turn, turn + math.pi / 2, turn + math.pi, turn + 1.5 * math.pi)
+    elif code == k.TAN:  # flattest in the middle of its branch
+        points = (high, np.ceil(low / math.pi) * math.pi, high, high, high)
     else:
         points = (high, 0.0, math.sqrt(0.5), -math.sqrt(0.5), high)
     least, flattest = shape(code, low, exponent)

@@ -160,13 +160,8 @@ def readable_definitions(equation: Equation) -> list[Definition]:
 
 
 def _values_of_long_outputs(network: Network) -> set[int]:
-    values = {
-        output for output, size in zip(network.outputs, output_sizes(network), strict=True) if size > _SHORT
-    }
-    for number, node in reversed(list(numbered_nodes(network))):
-        if number in values:
-            values.update(factor.source for term in node.terms for factor in term.factors)
-    return values
+    sizes = zip(network.outputs, output_sizes(network), strict=True)
+    return set(network.nodes_behind(output for output, size in sizes if size > _SHORT))
 
 
 def numbered_nodes(network: Network) -> Iterable[tuple[int, Node]]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import JOIN_COST, Source
+from kanbench.fitting.costs import JOIN_COST
+from kanbench.fitting.dictionary import Source
 from kanbench.fitting.sites import Site, promising_pairs
 from kanbench.fitting.survey import GENTLE, Edit, Proposal, Survey, signature
 from kanbench.network import binning
@@ -47,10 +48,16 @@ class Addition(NamedTuple):
         return self.site.key, signature((self.factor,), len(self.source.bins))
 
 
+def _eliminate(gram: Floats, pull: Floats, pivot: int) -> tuple[Floats, Floats]:
+    """The normal equations that are left once one column is fitted: a step of forward selection."""
+    column = gram[pivot] / gram[pivot, pivot]
+    return gram - np.outer(column, gram[pivot]), pull - column * pull[pivot]
+
+
 def _table(survey: Survey, site: Site, source: Source) -> list[Addition]:
     """A table with a value for each level that earns one, found by forward selection."""
     gram, pull = survey.moments(site.vector, site.reach, source)
-    rest, left, chosen, gain = gram.copy(), pull.copy(), list[int](), 0.0
+    rest, left, chosen, gain = gram, pull, list[int](), 0.0
     while len(chosen) < min(len(pull) - 1, 60):
         gains = np.where(rest.diagonal() > 1e-9 * gram.diagonal(), left**2 / (rest.diagonal() + 1e-300), 0)
         level = int(gains.argmax())
@@ -58,8 +65,7 @@ def _table(survey: Survey, site: Site, source: Source) -> list[Addition]:
             break
         chosen.append(level)
         gain += gains[level]
-        column = rest[level] / rest[level, level]
-        left, rest = left - column * left[level], rest - np.outer(column, rest[level])
+        rest, left = _eliminate(rest, left, level)
     if not chosen:
         return []
     curve = np.zeros(len(pull))
@@ -118,7 +124,7 @@ def _together(survey: Survey, additions: list[Addition], most: int) -> list[Prop
     overlap = columns @ survey.at.basis
     gram, pull = (1 + 1e-4) * columns @ columns.T - overlap @ overlap.T, columns @ survey.at.leftover
     gram += np.diag([survey.stiffness(a.site.reach) * (a.curve @ a.curve) for a in additions])
-    rest, left, costs = gram.copy(), pull.copy(), np.array([a.cost for a in additions])
+    rest, left, costs = gram, pull, np.array([a.cost for a in additions])
     chosen, promises = list[int](), list[float]()
     while len(chosen) < most:
         promise = survey.promise(
@@ -129,8 +135,7 @@ def _together(survey: Survey, additions: list[Addition], most: int) -> list[Prop
             break
         chosen.append(best)
         promises.append(promise[best])
-        column = rest[best] / rest[best, best]
-        left, rest = left - column * left[best], rest - np.outer(column, rest[best])
+        rest, left = _eliminate(rest, left, best)
     if len(chosen) < 2:
         return []
     shares = np.linalg.solve(gram[np.ix_(chosen, chosen)], pull[chosen]).tolist()

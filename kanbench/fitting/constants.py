@@ -52,12 +52,7 @@ def free_constants(network: Network) -> Free:
                 if function.fits_scale and factor.scale not in UNITS:
                     found[at] = factor.scale**-2
                 repeats_bias = len(term.factors) == 1 and factor.is_linear
-                if (
-                    function.fits_shift
-                    and factor.shift != 0
-                    and not repeats_bias
-                    and factor.function != "sign"
-                ):
+                if function.fits_shift and factor.shift != 0 and not repeats_bias and not function.is_jump:
                     found[at + 1] = factor.scale**2 if function.fits_scale else 0.0
                 if factor.exponent % 0.5:
                     found[at + 2] = 1.0

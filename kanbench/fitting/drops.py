@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.constants import UNITS
+from kanbench.fitting.costs import factor_cost, term_cost
 from kanbench.fitting.linearisation import Linearisation, Place
 from kanbench.fitting.surgeon import Surgeon
-from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature, term_cost
+from kanbench.fitting.survey import Proposal, Survey, signature
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.kernels import FIRST
 from kanbench.network.program import with_constants

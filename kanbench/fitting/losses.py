@@ -13,9 +13,6 @@ from kanbench.network.graph import Floats
 class SquaredError:
     log_link: ClassVar[bool] = False
 
-    def check(self, y: Floats) -> None:
-        """Every finite target is admitted."""
-
     def link(self, mean: float) -> float:
         return mean
 
@@ -36,18 +33,6 @@ class Tweedie:
 
     power: float
     log_link: ClassVar[bool] = True
-
-    def check(self, y: Floats) -> None:
-        name = {1: "Poisson", 2: "Gamma"}.get(self.power, "Tweedie")  # type: ignore[call-overload]
-        bad = np.flatnonzero(y <= 0 if self.power == 2 else y < 0)
-        if len(bad):
-            need = "positive" if self.power == 2 else "zero or more"
-            raise InputError(
-                f"The {name} loss needs targets that are {need}, "
-                f"but training row {bad[0] + 1} has {y[bad[0]]:g} ({len(bad)} such rows in all)"
-            )
-        if not y.any():
-            raise InputError(f"The {name} loss needs at least one positive target, but all are zero")
 
     def link(self, mean: float) -> float:
         return float(np.log(max(mean, 1e-300)))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import Source, costs, family_codes, free_mask
+from kanbench.fitting.costs import free_mask, shape_costs
+from kanbench.fitting.dictionary import Source, family_codes
 from kanbench.network import binning
 from kanbench.network.graph import Floats, Shape
 
@@ -46,7 +47,7 @@ def best_matches(
     changes = binning.refine_curves(
         codes, states, movable, source.knots, np.array(source.bounds), gram, pull, old
     )
-    prices = costs(families, states[:, 1:4])
+    prices = shape_costs(families, states[:, 1:4])
     found = np.flatnonzero(np.isfinite(changes) & (states[:, 0] != 0))
     for d in found[np.argsort(demerit(changes[found], prices[found]), kind="stable")]:
         weight, offset = states[d, ::4].tolist()

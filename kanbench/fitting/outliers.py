@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.stats import ks_2samp
 
 from kanbench.fitting import splines
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.solver import Fit
-from kanbench.network.graph import Floats, Network
+from kanbench.network.graph import Floats, Mask, Network
 
 _WILD = 9  # median absolute residuals, which is six standard deviations of normal noise
 
@@ -17,18 +17,10 @@ def _residuals(problem: Problem, network: Network) -> Floats:
     return np.abs(problem.whole.root_weights * (problem.y - network.predict(problem.X)[:, 0]))
 
 
-def _are_scattered(wild: NDArray[np.bool_], columns: Floats) -> bool:
+def _are_scattered(wild: Mask, columns: Floats) -> bool:
     """Kolmogorov and Smirnov's test on each column. Wild rows that keep together are a real feature."""
-    for column in columns.T:
-        among, everyone = np.sort(column[wild]), np.sort(column)
-        gaps = [
-            np.searchsorted(among, among, side) / len(among)
-            - np.searchsorted(everyone, among, side) / len(everyone)
-            for side in ("left", "right")
-        ]
-        if 2 * np.exp(-2 * len(among) * np.abs(gaps).max() ** 2) < 0.05 / min(columns.shape[1], 10):
-            return False
-    return True
+    tests = ks_2samp(columns[wild], columns[~wild], method="asymp")
+    return bool(tests.pvalue.min() >= 0.05 / min(columns.shape[1], 10))
 
 
 def _muted(problem: Problem, network: Network, limit: float) -> Problem:

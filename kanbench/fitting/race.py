@@ -1,24 +1,31 @@
 """Share one output's work: race several starts, hunt for a short law, and finish the leader."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kanbench.fitting import starts
+from kanbench.fitting.budget import MANY_ROWS, Allowance
+from kanbench.fitting.problem import Problem
 from kanbench.fitting.search import Search
 from kanbench.fitting.solver import Fit, minimise
+from kanbench.fitting.survey import input_sources
 from kanbench.fitting.symbolize import symbolize
 from kanbench.fitting.workshop import Workshop
 
 _HEAT = 0.25  # the share of the remaining work that each round of the race takes
-_MANY_ROWS = 4000
+_SHORT = 45  # nodes
 _LAWLIKE = 3e-4  # with less than this unexplained, the table may well follow a short law
 
 
-def _starts(shop: Workshop, spline: Fit, work: float) -> list[Fit | None]:
+def _starts(shop: Workshop, given: starts.Given, work: float) -> list[Fit | None]:
     found = [starts.from_logarithm(shop, work)] if starts.has_logarithm(shop.problem) else []
     if found and found[0] and shop.problem.is_exact(found[0].deviance):
         return found
-    found += [starts.refined(shop, symbolize(shop, spline)), starts.refined(shop, starts.linear(shop))]
+    found += [starts.refined(shop, symbolize(shop, given.spline)), starts.refined(shop, starts.linear(shop))]
+    found.append(starts.from_sibling(shop, given.siblings))
     return found + [starts.plain(shop)] * int(math.sqrt(shop.problem.settings.effort) - 0.5)
 
 
@@ -53,52 +60,97 @@ def _hunt(shop: Workshop, leader: Search, work: float) -> Search:
     return leader
 
 
-def _race(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
+def _is_free_to_start(problem: Problem, given: starts.Given) -> bool:
+    return not given.only_spline and problem.settings.start == "auto"
+
+
+def _is_lawlike(search: Search) -> bool:
+    return search.best.deviance < _LAWLIKE * search.problem.null_deviance
+
+
+def _pursue(leader: Search, may_restart: bool, work: float) -> Search:
+    problem, meter = leader.problem, leader.problem.meter
+    limit = meter.spent + work
+    if may_restart and _is_lawlike(leader):
+        leader.run(0.1 * work)
+        share = 0.75 if problem.settings.effort > 1 else 0.5
+        leader = _hunt(leader.shop, leader, share * (limit - meter.spent))
+    leader.run(limit - meter.spent)
+    return leader
+
+
+def _race(shop: Workshop, given: starts.Given, work: float) -> Search:
     problem, meter = shop.problem, shop.problem.meter
-    limit, patience = meter.spent + work, 3 + 3 * problem.settings.effort
-    searches = [Search(shop, starts.plain(shop))]
+    limit, searches = meter.spent + work, [Search(shop, starts.plain(shop))]
     if problem.is_exact(problem.null_deviance) or not shop.inputs:
         return searches[0]
-    free_to_start = not only_spline and problem.settings.start == "auto"
+    free_to_start = _is_free_to_start(problem, given)
     if free_to_start:
-        fits = _starts(shop, spline, _HEAT * work / 4)
+        fits = _starts(shop, given, _HEAT * work / 4)
     else:
-        fits = [starts.refined(shop, symbolize(shop, spline) if only_spline else starts.linear(shop), 25)]
+        draft = symbolize(shop, given.spline) if given.only_spline else starts.linear(shop)
+        fits = [starts.refined(shop, draft, 25)]
     searches = [Search(shop, fit) for fit in fits if fit] or searches
     if problem.settings.start == "glm":
         shop.baseline = searches[0].now
     while len(searches) > 1:
         each = _HEAT * (limit - meter.spent) / len(searches)
         for search in searches:
-            search.run(each if not any(rival.is_exact for rival in searches) else 0, patience)
-        searches = sorted(searches, key=lambda search: search.best.score)[: len(searches) // 2]
-    leader = searches[0]
-    if free_to_start and (leader.best.deviance < _LAWLIKE * problem.null_deviance):
-        leader.run(0.1 * (limit - meter.spent), patience)
-        leader = _hunt(shop, leader, (0.75 if problem.settings.effort > 1 else 0.5) * (limit - meter.spent))
-    leader.run(limit - meter.spent, patience)
-    return leader
+            search.run(each if not any(rival.is_exact for rival in searches) else 0)
+        searches = sorted(searches, key=lambda search: search.best.score)[: max((len(searches) - 1) // 2, 1)]
+    return _pursue(searches[0], free_to_start, limit - meter.spent)
 
 
-def find_leader(shop: Workshop, spline: Fit, only_spline: bool, work: float) -> Search:
-    """Fill the workshop's archive, and return the search that holds the best equation.
-
-    On many rows the race is run on a quarter of them, which is enough to find the main terms
-    unless the signal is faint.
-    """
-    problem, meter = shop.problem, shop.problem.meter
+def _find_leader(shop: Workshop, given: starts.Given, work: float) -> Search:
+    """On many rows the race is run on a quarter of them, which is enough to find the main terms unless the
+    signal is faint."""
+    problem, meter, spline = shop.problem, shop.problem.meter, given.spline
     faint = spline.deviance > 0.7 * problem.null_deviance
     if (
-        problem.n_rows < _MANY_ROWS
+        problem.n_rows < MANY_ROWS
         or faint
         or problem.is_exact(problem.null_deviance)
         or problem.settings.start == "glm"
     ):
-        return _race(shop, spline, only_spline, work)
+        return _race(shop, given, work)
     limit, part = meter.spent + work, problem.subset(slice(problem.n_rows // 4))
-    early = Fit(spline.network, spline.deviance / 4)
-    found = _race(Workshop(part, shop.rng), early, only_spline, 0.3 * work)
+    early = given._replace(spline=Fit(spline.network, spline.deviance / 4))
+    found = _race(Workshop(part, shop.rng), early, 0.3 * work)
     shop.record(starts.plain(shop))
     leader = Search(shop, minimise(problem, found.best.network, 8))
-    leader.run(0 if leader.is_exact else limit - meter.spent, 3 + 3 * problem.settings.effort)
+    leader.run(0 if leader.is_exact else limit - meter.spent)
     return leader
+
+
+def _prolong(leader: Search, may_restart: bool, work: float) -> Search:
+    """A short equation may be a law under noise, so it is hunted for. A long one is searched further."""
+    meter = leader.problem.meter
+    limit = meter.spent + work
+    if may_restart and leader.best.size <= _SHORT:
+        leader = _hunt(leader.shop, leader, 0.8 * work)
+    leader.run(limit - meter.spent)
+    return leader
+
+
+def find_leaders(
+    problem: Problem, givens: Sequence[starts.Given], allowance: Allowance, rng: np.random.Generator
+) -> list[Search]:
+    """An independent search from each of `givens`, in a workshop of its own.
+
+    One that comes close to a law takes over all the work that is left, and is then the only result.
+    """
+    meter, leaders, inputs = problem.meter, list[Search](), input_sources(problem)
+    limit = meter.spent + allowance.search
+    each = replace(problem, settings=replace(problem.settings, effort=problem.settings.effort / len(givens)))
+    for left, given in zip(range(len(givens), 0, -1), givens, strict=True):
+        leader = _find_leader(Workshop(each, rng, inputs), given, (limit - meter.spent) / left)
+        if leader.is_exact or not inputs:
+            return [leader]
+        if _is_lawlike(leader):
+            return [_pursue(leader, True, limit - meter.spent) if left > 1 else leader]
+        leaders.append(leader)
+        if meter.overdue:
+            break
+    if len(leaders) == 1:
+        return [_prolong(leaders[0], _is_free_to_start(problem, givens[0]), allowance.extra)]
+    return leaders

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.constants import free_constants
-from kanbench.fitting.dictionary import JOIN_COST, NODES_PER_CONSTANT
+from kanbench.fitting.costs import JOIN_COST, NODES_PER_CONSTANT, choice_cost
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.simplify import lone_linear
@@ -15,7 +15,6 @@ from kanbench.fitting.survey import price
 from kanbench.network import kernels
 from kanbench.network.certificate import value_bounds, widened_box
 from kanbench.network.graph import Floats, Network, Shape
-from kanbench.network.library import FUNCTIONS
 from kanbench.network.size import output_sizes
 
 _PROBES = 384
@@ -58,13 +57,7 @@ class Judge:
         """The size, the number of constants, and what both add to the score."""
         size, constants = output_sizes(network, folded=True)[0], len(free_constants(network).positions)
         program = network.program
-        functions = sum(
-            [
-                FUNCTIONS[f.function].cost
-                for f in network.factors()
-                if isinstance(f, Shape) and not f.is_linear
-            ]
-        )
+        functions = sum([choice_cost(f) for f in network.factors() if isinstance(f, Shape)])
         joins = len(program.factors) - len(program.term_ends) + len(network.nodes)
         choices = functions + JOIN_COST * joins + self.problem.input_cost * len(network.used_inputs)
         cost = constants + size / NODES_PER_CONSTANT + choices
@@ -86,6 +79,13 @@ class Judge:
         )
         return max(excess, min(values.max() - high - margin, 30)) if self.problem.loss.log_link else excess
 
+    def _spikes(self, on_probes: Floats) -> float:
+        return 0.2 * self._beyond(on_probes[:_PROBES], 0.2) + 0.04 * self._beyond(on_probes[_PROBES:], 0.5)
+
+    def spikes(self, network: Network) -> float:
+        """The share of the error that its wild values on the probe points count for."""
+        return self._spikes(network.predict(self._probes.T)[:, 0])
+
     def risk(self, at: Linearisation) -> float:
         """A price for what may go wrong on new rows, as a share of the error that the equation must win back.
         A true law that looks risky earns it many times over."""
@@ -100,10 +100,7 @@ class Judge:
         if bounds is None:
             return math.inf
 
-        spikes = 0.2 * self._beyond(trace[0][-1, :_PROBES], 0.2) + 0.04 * self._beyond(
-            trace[0][-1, _PROBES:], 0.5
-        )
-        spikes += 0.015 * self._beyond(bounds[-1], 3)
+        spikes = self._spikes(trace[0][-1]) + 0.015 * self._beyond(bounds[-1], 3)
         spikes += 0.06 * (value_bounds(at.network, self._surroundings) is None)  # a pole just outside the box
         # The variance of a prediction between the rows, beyond that on them, in units of the noise
         variance = ((at.root @ jacobian[:, :_PROBES]) ** 2).sum() / _PROBES - 2 * at.leverage.mean()

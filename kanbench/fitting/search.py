@@ -202,10 +202,10 @@ class Search:
         self.now, self.survey = before
         return False
 
-    def run(self, work: float, patience: float = math.inf) -> None:
+    def run(self, work: float, patience: float | None = None) -> None:
         """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
         meter = self.problem.meter
-        limit = meter.spent + work
+        limit, patience = meter.spent + work, patience or 3 + 3 * self.problem.settings.effort
         while (excess := self.now.size - self.max_size) > 0 and self.cut(min(excess, self.now.size / 3)):
             pass
         while meter.within(limit) and self.vain_kicks < (2 if self.is_exact else patience):

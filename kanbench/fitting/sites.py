@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import JOIN_COST, Source
+from kanbench.fitting.costs import JOIN_COST, factor_cost
+from kanbench.fitting.dictionary import Source
 from kanbench.fitting.linearisation import Place
 from kanbench.fitting.simplify import lone_linear
-from kanbench.fitting.survey import Survey, factor_cost, signature
+from kanbench.fitting.survey import Survey, signature
 from kanbench.network import binning
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
 from kanbench.network.library import FUNCTIONS

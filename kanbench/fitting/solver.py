@@ -136,6 +136,23 @@ def _ordered_step(
     return moved - now
 
 
+def _move(
+    hessian: Floats, added: Floats, gradient: Floats, theta: Floats, positions: Ints, prior: Prior | None
+) -> tuple[Floats, Floats] | None:
+    """The damped step, and all the constants after it."""
+    if prior is not None and prior.ordered:
+        step = _ordered_step(hessian, added, gradient, theta[positions], prior)
+    else:
+        step = _solve(hessian, added, gradient)
+    if step is None:
+        return None
+    trial = theta.copy()
+    trial[positions] += step
+    for run in prior.ordered if prior else ():  # adding the step back may round them apart
+        trial[positions[run]] = np.maximum.accumulate(trial[positions[run]])
+    return step, trial
+
+
 def _owners(program: Program, free: Free) -> tuple[Ints, Ints, Ints]:
     """Each factor's term and node, and each free constant's factor (-1 for weights and biases)."""
     terms = np.repeat(np.arange(len(program.term_ends) - 1), np.diff(program.term_ends))
@@ -203,15 +220,8 @@ def minimise(
         before = loss
         for _ in range(_ATTEMPTS):
             added = (damping + brakes) * scales + trust * (1 + damping / _FIRST_DAMPING)
-            if prior is not None and prior.ordered:
-                step = _ordered_step(hessian, added, gradient, theta[positions], prior)
-            else:
-                step = _solve(hessian, added, gradient)
-            if step is not None:
-                trial = theta.copy()
-                trial[positions] += step
-                for run in prior.ordered if prior else ():  # adding the step back may round them apart
-                    trial[positions[run]] = np.maximum.accumulate(trial[positions[run]])
+            if moved := _move(hessian, added, gradient, theta, positions, prior):
+                step, trial = moved
                 culprits = None if prior else _culprits(problem, program, trial, free)
                 if culprits is not None and culprits.any():
                     brakes = np.maximum(brakes * (1 + 30 * culprits), 1e-2 * culprits)

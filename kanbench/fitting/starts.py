@@ -1,6 +1,9 @@
 """Equations for a search to begin from."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,15 @@ from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.surgery import single, topped
 
 _TINY = 1e-9
+_SIBLINGS = 6  # the latest outputs that are tried, so that the cost grows only with their number
+
+
+class Given(NamedTuple):
+    """What is known before an output's search begins."""
+
+    spline: Fit
+    only_spline: bool  # a user's own network, which no other start may replace
+    siblings: Sequence[Network] = ()  # earlier outputs' equations
 
 
 def linear(shop: Workshop, logarithmic: bool = False) -> Network:
@@ -42,6 +54,24 @@ def plain(shop: Workshop) -> Fit:
     )
 
 
+def from_sibling(shop: Workshop, siblings: Sequence[Network]) -> Fit | None:
+    """The earlier output's equation that suits this one best. Related outputs often share a form."""
+    problem, fits = shop.problem, []
+    middle = problem.loss.link(problem.mean)
+    root, target = problem.loss.working(
+        problem.y, np.full(problem.n_rows, middle), problem.whole.root_weights
+    )
+    for network in siblings[-_SIBLINGS:]:
+        values = network.predict(problem.X)[:, 0]
+        centre = float(root**2 @ values / (root @ root))
+        column = root * (values - centre)
+        slope = float(column @ target / (column @ column + 1e-300))
+        scaled = Node(middle - slope * centre, (Term(slope, (Shape(network.outputs[0]),)),))
+        if slope and (fit := refined(shop, topped(network, scaled), 2)):
+            fits.append(fit)
+    return minimise(problem, min(fits, key=lambda fit: fit.deviance).network, 12) if fits else None
+
+
 def _exponential(problem: Problem, network: Network, sign: float) -> Network:
     typical = float(np.log(np.abs(problem.y)).mean())
     factor = Shape(network.outputs[0], "exp", shift=typical)
@@ -64,5 +94,5 @@ def from_logarithm(shop: Workshop, work: float) -> Fit | None:
         if problem.is_exact(power_law.deviance):
             return power_law
     search = Search(inner, start)
-    search.run(work)
+    search.run(work, patience=math.inf)
     return refined(shop, _exponential(problem, search.best.network, sign))

@@ -6,18 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary import (
-    JOIN_COST,
-    NODES_PER_CONSTANT,
-    Source,
-    categorical_source,
-    numeric_source,
-)
+from kanbench.fitting.dictionary import Source, categorical_source, numeric_source
 from kanbench.fitting.linearisation import Linearisation
 from kanbench.fitting.problem import Problem
 from kanbench.network import binning
 from kanbench.network.certificate import value_bounds
-from kanbench.network.graph import Factor, Floats, Network, Shape, Term
+from kanbench.network.graph import Factor, Floats, Network, Shape
 from kanbench.network.library import FUNCTIONS
 
 # An edit appends nodes and terms and renumbers nothing, so several can be applied before one `simplify`.
@@ -49,28 +43,6 @@ def input_sources(problem: Problem) -> dict[int, Source]:
         elif source := numeric_source(j, column, tuple(problem.box[j].tolist()), problem.settings.library):
             sources[j] = source
     return sources
-
-
-def factor_cost(factor: Factor) -> float:
-    if not isinstance(factor, Shape):
-        return 1.0
-    function = FUNCTIONS[factor.function]
-    scaled, shifted = (
-        function.fits_scale and abs(factor.scale) != 1,
-        function.fits_shift and factor.shift != 0,
-    )
-    size = 1 + (not factor.is_linear) * function.size + 2 * scaled + 2 * shifted
-    constants = scaled + (shifted and factor.function != "sign") + (factor.exponent % 0.5 != 0)
-    return constants + size / NODES_PER_CONSTANT + (not factor.is_linear) * function.cost
-
-
-def term_cost(network: Network, term: Term) -> float:
-    cost = 1.5 + sum(map(factor_cost, term.factors)) + JOIN_COST * (len(term.factors) - 1)
-    for factor in term.factors:
-        if factor.source >= network.n_inputs:
-            inner = network.nodes[factor.source - network.n_inputs].terms
-            cost += JOIN_COST + sum(term_cost(network, part) for part in inner)
-    return cost
 
 
 def signature(factors: tuple[Factor, ...], n_inputs: int) -> Hashable:

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from kanbench.fitting.additions import Addition
-from kanbench.fitting.dictionary import JOIN_COST, Source, numeric_source
+from kanbench.fitting.costs import JOIN_COST, factor_cost, term_cost
+from kanbench.fitting.dictionary import Source, numeric_source
 from kanbench.fitting.linearisation import Place
 from kanbench.fitting.matching import Match, best_matches
 from kanbench.fitting.simplify import lone_linear
 from kanbench.fitting.sites import open_argument
-from kanbench.fitting.survey import Proposal, Survey, factor_cost, signature, term_cost
+from kanbench.fitting.survey import Proposal, Survey, signature
 from kanbench.network.certificate import value_bounds
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.surgery import select, with_node, with_term
@@ -143,16 +144,6 @@ def _wrap(survey: Survey, index: int, places: list[Place]) -> list[Proposal]:
     )
 
 
-def _reads(network: Network) -> list[frozenset[int]]:
-    """For each value, the inputs that it depends on."""
-    reads = [frozenset([j]) for j in range(network.n_inputs)]
-    for node in network.nodes:
-        reads.append(
-            frozenset().union(*[reads[factor.source] for term in node.terms for factor in term.factors])
-        )
-    return reads
-
-
 def _groups(survey: Survey, reads: list[frozenset[int]]) -> dict[tuple[int, int, int], list[Spot]]:
     """Factors that depend on one input alone, by that input, their node and their product (-1: the sum)."""
     groups: dict[tuple[int, int, int], list[Spot]] = {}
@@ -183,7 +174,7 @@ def _columns_bending(survey: Survey, reads: list[frozenset[int]], j: int) -> lis
 
 def _merge(survey: Survey) -> list[Proposal]:
     """Several terms of a sum, or factors of a product, that depend on one input alone become one function."""
-    at, network, reads = survey.at, survey.network, _reads(survey.network)
+    at, network, reads = survey.at, survey.network, survey.network.inputs_behind
     if not (groups := _groups(survey, reads)):
         return []
     j, index, product = key = list(groups)[survey.rng.integers(len(groups))]

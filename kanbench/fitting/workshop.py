@@ -26,7 +26,9 @@ class Workshop:
     ) -> None:
         self.problem, self.rng = problem, rng
         self.judge, self.inputs = Judge(problem, rng), inputs or input_sources(problem)
-        self.max_size = problem.settings.max_size or math.inf
+        self.max_size = max(
+            (problem.settings.max_size or math.inf) - problem.loss.log_link, 1
+        )  # exp is a node
         self.archive: dict[int, Scored] = {}
         self.baseline: Scored | None = None  # the chosen equation must validate at least as well
 

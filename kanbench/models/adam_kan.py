@@ -13,7 +13,8 @@ from kanbench.models.extras import torch_device
 from kanbench.models.inputs import TrainingData
 from kanbench.models.kan import KANRegressor
 from kanbench.models.scaling import Scaling, in_original_units, target_scaling
-from kanbench.network.graph import Floats, Network, Node, Shape, Term
+from kanbench.network.graph import Floats, Network
+from kanbench.network.surgery import exponentiated
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -104,7 +105,7 @@ class AdamKANRegressor(ConvertedRegressor):
             network = self._train(
                 (inputs.transform(data.X), outputs.transform(data.Y), weights[:, None]), loss, seed
             )
-        spline = in_original_units(_exponentiated(network) if loss.log_link else network, inputs, outputs)
+        spline = in_original_units(exponentiated(network) if loss.log_link else network, inputs, outputs)
         return convert(spline) if self.symbolic else self._spline_model(data, spline)
 
     def _train(self, arrays: tuple[Floats, Floats, Floats], loss: Loss, seed: int) -> Network:
@@ -152,10 +153,3 @@ def _row_losses(eta: "Tensor", y: "Tensor", loss: Loss) -> "Tensor":
         return (power * eta).exp() / power if power else eta
 
     return 2 * (integral(2 - loss.power) - y * integral(1 - loss.power))
-
-
-def _exponentiated(network: Network) -> Network:
-    """The log link: each output becomes its own exponential."""
-    links = tuple(Node(0.0, (Term(1.0, (Shape(output, "exp"),)),)) for output in network.outputs)
-    first = network.n_inputs + len(network.nodes)
-    return Network(network.n_inputs, network.nodes + links, tuple(range(first, first + len(links))))

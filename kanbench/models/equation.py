@@ -13,8 +13,8 @@ from kanbench.equations.equation import Equation, Variable
 from kanbench.equations.export import export_equation
 from kanbench.errors import InputError
 from kanbench.models import conformal, summary
-from kanbench.models.targets import Mask, read_targets
-from kanbench.network.graph import Floats, Network
+from kanbench.models.targets import read_targets
+from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Certificate, Ladder
 from kanbench.tables.cells import BLANKS
 from kanbench.tables.columns import find_column

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
-from kanbench.models.targets import Mask, read_targets, read_weights
-from kanbench.network.graph import Floats
+from kanbench.models.targets import read_targets, read_weights
+from kanbench.network.graph import Floats, Mask
 from kanbench.tables.preparation import Preparation, Prepared
 
 

@@ -7,8 +7,7 @@ import pandas as pd
 
 from kanbench.errors import InputError
 from kanbench.models.inputs import TrainingData
-from kanbench.models.targets import Mask
-from kanbench.network.graph import Floats
+from kanbench.network.graph import Floats, Mask
 from kanbench.tables.copies import are_copies, copy_codes
 
 

@@ -6,8 +6,7 @@ from itertools import compress
 import numpy as np
 
 from kanbench.equations.equation import Variable
-from kanbench.models.targets import Mask
-from kanbench.network.graph import Network
+from kanbench.network.graph import Mask, Network
 from kanbench.network.ladder import Ladder
 from kanbench.tables.columns import quoted
 from kanbench.tables.preparation import Preparation
@@ -48,10 +47,7 @@ def notes(
 
 
 def _varying_outputs(network: Network) -> list[bool]:
-    varies = [True] * network.n_inputs
-    for node in network.nodes:
-        varies.append(any(varies[factor.source] for term in node.terms for factor in term.factors))
-    return [varies[output] for output in network.outputs]
+    return [bool(network.inputs_behind[output]) for output in network.outputs]
 
 
 def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mask) -> list[str]:

@@ -4,14 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
-from kanbench.network.graph import Floats
+from kanbench.network.graph import Floats, Mask
 from kanbench.tables.cells import locate, to_numbers
-
-Mask = NDArray[np.bool_]
 
 
 class Targets(NamedTuple):

@@ -5,7 +5,7 @@ Values are numbered: the inputs first, in their original units, then the nodes i
 factor is an edge of a classical KAN; a term with several is a product node.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kanbench.network.program import Program
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _ROWS_PER_BLOCK = 16384  # keeps NumPy's temporaries in cache
 
@@ -99,6 +100,24 @@ class Network:
     @cached_property
     def used_inputs(self) -> tuple[int, ...]:
         return tuple(sorted({f.source for f in self.factors() if f.source < self.n_inputs}))
+
+    @cached_property
+    def inputs_behind(self) -> list[frozenset[int]]:
+        """For each value, the inputs that it depends on."""
+        behind = [frozenset([j]) for j in range(self.n_inputs)]
+        for node in self.nodes:
+            behind.append(frozenset().union(*[behind[f.source] for term in node.terms for f in term.factors]))
+        return behind
+
+    def nodes_behind(self, values: Iterable[int]) -> list[int]:
+        """The numbers of the nodes among those values, and of all the nodes that they read."""
+        reached = set(values)
+        for value in range(max(reached, default=0), self.n_inputs - 1, -1):
+            if value in reached:
+                reached |= {
+                    f.source for term in self.nodes[value - self.n_inputs].terms for f in term.factors
+                }
+        return sorted(value for value in reached if value >= self.n_inputs)
 
     @cached_property
     def program(self) -> "Program":

@@ -21,6 +21,7 @@ class Function(NamedTuple):
     # False where a change of that constant only repeats the term's weight or the node's bias
     fits_scale: bool = True
     fits_shift: bool = True
+    is_jump: bool = False  # no gradient says where to move its shift
 
 
 def _power(maths: Any, z: Any, exponent: Any) -> Any:
@@ -35,9 +36,10 @@ FUNCTIONS: dict[str, Function] = {
     "log": Function(lambda m, z, p: m.log(z), domain=(0, math.inf), fits_scale=False, cost=2),
     "abs": Function(lambda m, z, p: m.abs(z), fits_scale=False, cost=5),
     "ramp": Function(lambda m, z, p: m.maximum(z, 0), size=2, fits_scale=False, cost=4),
-    "sign": Function(lambda m, z, p: m.sign(z), fits_scale=False, cost=8),
+    "sign": Function(lambda m, z, p: m.sign(z), fits_scale=False, cost=8, is_jump=True),
     "sin": Function(lambda m, z, p: m.sin(z), cost=6),
     "cos": Function(lambda m, z, p: m.cos(z), cost=6),
+    # The dictionary places it on this branch. The proof admits any one branch.
     "tan": Function(lambda m, z, p: m.tan(z), domain=(-math.pi / 2, math.pi / 2), cost=5),
     "tanh": Function(lambda m, z, p: m.tanh(z), cost=4),
     "atan": Function(lambda m, z, p: m.atan(z), cost=5),

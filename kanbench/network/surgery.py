@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kanbench.network.graph import Network, Node, Term
+from kanbench.network.graph import Network, Node, Shape, Term
 
 
 def _copy_into(nodes: list[Node], network: Network, value: int, copied: dict[int, int]) -> int:
@@ -62,3 +62,10 @@ def single(n_inputs: int, bias: float, terms: Sequence[Term] = ()) -> Network:
 def topped(network: Network, node: Node) -> Network:
     """The network with one more node, which becomes its only output."""
     return Network(network.n_inputs, (*network.nodes, node), (network.n_inputs + len(network.nodes),))
+
+
+def exponentiated(network: Network) -> Network:
+    """The log link: each output becomes its own exponential."""
+    links = tuple(Node(0.0, (Term(1.0, (Shape(output, "exp"),)),)) for output in network.outputs)
+    first = network.n_inputs + len(network.nodes)
+    return Network(network.n_inputs, network.nodes + links, tuple(range(first, first + len(links))))

@@ -67,7 +67,7 @@ def test_the_glm_start_learns_the_correction_and_keeps_the_total(loss):
 def test_targets_that_the_loss_does_not_admit(loss, value):
     X, y, _ = portfolio("gamma", 50)
     y[7] = value
-    with pytest.raises(InputError, match=f"(?i){loss} loss needs.*row 8"):
+    with pytest.raises(InputError, match=f"row 7 .*{loss} loss needs"):
         KANRegressor(loss=loss).fit(X, y)
 
 
@@ -110,3 +110,13 @@ def test_mortality_kans_beat_their_classical_starts(start):
     )
     assert ours < min(classical, 1.4)  # Poisson noise alone gives 1
     assert set(model.curves()["input"]) == {"age", "year", "cohort"}
+
+
+@pytest.mark.parametrize(("max_size", "used"), [(1, ()), (2, ()), (6, (0,))])
+def test_max_size_counts_the_link(max_size, used):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (300, 2))
+    y = rng.poisson(np.exp(1 + 1.3 * X[:, 0]))
+    ladder = KANRegressor(loss="poisson", max_size=max_size, effort=0.05).fit(X, y).model_.ladder
+    assert max(rung.sizes[0] for rung in ladder.rungs) <= max_size
+    assert ladder.rungs[ladder.default].network.used_inputs == used

@@ -17,7 +17,9 @@ from kanbench.fitting.problem import Problem
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.simplify import simplify
 from kanbench.fitting.solver import minimise
+from kanbench.fitting.starts import from_sibling
 from kanbench.fitting.tidy import fold
+from kanbench.fitting.workshop import Workshop
 from kanbench.models.kan import KANRegressor
 from kanbench.network.certificate import certify, widened_box
 from kanbench.network.graph import Network, Node, Shape, Table, Term
@@ -200,4 +202,33 @@ def test_awkward_tables_fit_and_certify(seed):
 )
 def test_bad_settings_are_named(setting, message):
     with pytest.raises(InputError, match=message):
-        default(inputs(30, 1), np.ones(30), **setting)
+        KANRegressor(**setting).fit(inputs(30, 1), np.ones(30))
+
+
+def test_a_tangent_that_falls_in_the_middle_of_another_branch_is_not_proved_to_rise():
+    box, rising = np.array([[1.882217653589793, 4.482217653589793]]), np.array([1])
+    falling, steady = (
+        single(1, 0.0, [Term(1.0, (Shape(0, "tan"),)), Term(-c, (Shape(0),))]) for c in (1.001, 0.9)
+    )
+    assert np.diff(falling.predict(np.array([[3.13], [3.15]]))[:, 0]) < 0
+    assert certify(falling, box, rising) is None
+    assert certify(steady, box, rising) is not None
+
+
+def test_an_output_starts_from_an_earlier_ones_equation():
+    X = inputs(300, 3)
+    earlier = single(
+        3, 1.0, [Term(1.0, (Shape(0, "sin", 2.1), Shape(1))), Term(1.2, (Shape(2, "exp", 0.4),))]
+    )
+    problem = Problem(
+        X,
+        5 - 3 * wavy(X, 0),
+        np.ones(300),
+        make_loss("squared_error"),
+        Settings(),
+        (0,) * 3,
+        widened_box(X),
+        np.zeros(3, int),
+    )
+    fit = from_sibling(Workshop(problem, np.random.default_rng(0)), [single(3, 2.0), earlier])
+    assert fit.deviance < 1e-12 * problem.null_deviance

@@ -1,0 +1,58 @@
+"""From a searched equation to the one that is printed: refitted on all rows, tidied, rounded and proved."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.fitting.jumps import place_jumps
+from kanbench.fitting.problem import Problem
+from kanbench.fitting.solver import as_it_stands, minimise
+from kanbench.fitting.tidy import fold, round_constants, significant
+from kanbench.network.certificate import certify
+from kanbench.network.graph import Network, Node
+from kanbench.network.size import output_sizes
+from kanbench.network.surgery import exponentiated, with_node
+
+FULL_REFIT = 20  # solver steps
+
+
+class Step(NamedTuple):
+    """One output's equation on one rung."""
+
+    network: Network
+    size: int
+    validation_error: float
+    up_to_default: bool  # the default is the last step of which this is true
+
+
+def rounded(problem: Problem, network: Network) -> Network:
+    folded = fold(network)
+    return round_constants(
+        problem, as_it_stands(problem, folded if problem.admits(folded) else network)
+    ).network
+
+
+def refitted(problem: Problem, network: Network, iterations: int = FULL_REFIT) -> Network:
+    return rounded(problem, minimise(problem, place_jumps(problem, network), iterations).network)
+
+
+def _balanced(problem: Problem, network: Network) -> Network:
+    """Under a log link, move the bias so that the predicted total is the actual one to 0.1%."""
+    predicted = problem.weights @ np.exp(network.predict(problem.X)[:, 0])
+    gap, (bias, terms) = math.log(problem.weights @ problem.y / predicted), network.nodes[-1]
+    if abs(gap) < 1e-3:
+        return network
+    return with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
+
+
+def as_step(problem: Problem, network: Network, error: float, up_to_default: bool) -> Step | None:
+    """Write in the link, so that the network is the whole equation. None if it is too long or unproved."""
+    if problem.loss.log_link and network.nodes[-1].terms:
+        network = exponentiated(_balanced(problem, network))
+    elif problem.loss.log_link:
+        network = with_node(network, 0, Node(significant(problem.mean, 4)))
+    size = output_sizes(network)[0]
+    if size > (problem.settings.max_size or math.inf) or not certify(network, problem.box, problem.monotone):
+        return None
+    return Step(network, size, error, up_to_default)

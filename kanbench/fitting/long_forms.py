@@ -1,0 +1,63 @@
+"""The long equations that a high effort offers above the searched ones, where they validate better."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from kanbench.fitting.choice import choose, unexplained
+from kanbench.fitting.finishing import Step, as_step, refitted, rounded
+from kanbench.fitting.problem import Problem
+from kanbench.fitting.surfaces import choose_monomials, fit_surface
+from kanbench.fitting.workshop import Workshop
+from kanbench.network.graph import Network, Node, Shape, Term
+from kanbench.network.surgery import join, topped
+
+# To be the default, a long form may leave at most this share of the error. The searched equation's own
+# validation error is flattered by the choice among many, so the true gain is larger.
+_CLEAR_GAIN = 0.95
+
+
+def mean_of(networks: Sequence[Network]) -> Network:
+    """Each equation stays whole, as a node of its own."""
+    joined, share = join(networks), 1 / len(networks)
+    return topped(joined, Node(0.0, tuple(Term(share, (Shape(output),)) for output in joined.outputs)))
+
+
+def _mean(problem: Problem, validation: Problem, shops: list[Workshop], bar: float) -> Step | None:
+    """Where there is no short law, each search ends with errors of its own, and these partly cancel."""
+    choices = [choose([shop], validation) for shop in shops]
+    ranked = sorted(choices, key=lambda choice: choice.errors[choice.default])
+    members = [choice.networks[choice.default] for choice in ranked]
+    # The worst is left out: it may be a search that went astray.
+    members = members[: max(len(members) - 1, 2)]
+    if len(members) < 2 or (error := unexplained(validation, mean_of(members))) >= bar:
+        return None
+    return as_step(problem, mean_of([refitted(problem, member) for member in members]), error, False)
+
+
+def _surface(
+    problem: Problem, validation: Problem, shop: Workshop, inputs: Sequence[int], bar: float
+) -> Step | None:
+    fitted = shop.problem
+    if not (monomials := choose_monomials(fitted, inputs)):
+        return None
+    draft = fit_surface(fitted, monomials)
+    error = unexplained(validation, draft)
+    if not error * (1 + 3 * shop.judge.spikes(draft)) < bar or not fitted.admits(draft):
+        return None
+    return as_step(problem, rounded(problem, fit_surface(problem, monomials)), error, False)
+
+
+def add_long_forms(
+    problem: Problem, validation: Problem, shops: list[Workshop], steps: list[Step]
+) -> list[Step]:
+    default = [step for step in steps if step.up_to_default][-1]
+    inputs, bar = default.network.used_inputs, min(step.validation_error for step in steps)
+    for make in (
+        partial(_mean, problem, validation, shops),
+        partial(_surface, problem, validation, shops[0], inputs),
+    ):
+        if not problem.meter.overdue and (step := make(bar)):
+            is_default = step.validation_error < _CLEAR_GAIN * default.validation_error
+            default = step if is_default else default
+            steps, bar = [*steps, step._replace(up_to_default=is_default)], step.validation_error
+    return steps

@@ -8,6 +8,7 @@ import numpy as np
 
 from kanbench.fitting import starts
 from kanbench.fitting.budget import MANY_ROWS, Allowance
+from kanbench.fitting.choice import ample
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.search import Search
 from kanbench.fitting.solver import Fit, minimise
@@ -75,6 +76,8 @@ def _pursue(leader: Search, may_restart: bool, work: float) -> Search:
         leader.run(0.1 * work)
         share = 0.75 if problem.settings.effort > 1 else 0.5
         leader = _hunt(leader.shop, leader, share * (limit - meter.spent))
+        if leader.best.size > _SHORT and leader.best.deviance < 0.1 * ample(problem) * problem.null_deviance:
+            return leader  # more corrections would not reach the default rung
     leader.run(limit - meter.spent)
     return leader
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.jumps import place_jumps
+from kanbench.fitting.jumps import place_jumps, sharpen
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.solver import as_it_stands, minimise
 from kanbench.fitting.tidy import fold, round_constants, significant
@@ -34,7 +34,8 @@ def rounded(problem: Problem, network: Network) -> Network:
 
 
 def refitted(problem: Problem, network: Network, iterations: int = FULL_REFIT) -> Network:
-    return rounded(problem, minimise(problem, place_jumps(problem, network), iterations).network)
+    fit = minimise(problem, place_jumps(problem, network), iterations)
+    return rounded(problem, sharpen(problem, fit).network)
 
 
 def _balanced(problem: Problem, network: Network) -> Network:

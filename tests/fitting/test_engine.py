@@ -12,6 +12,7 @@ from kanbench.errors import InputError
 from kanbench.fitting.algebra import as_powers, expansions, factorisations
 from kanbench.fitting.dictionary import numeric_source
 from kanbench.fitting.engine import find_equations
+from kanbench.fitting.finishing import refitted
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.settings import Settings
@@ -232,3 +233,19 @@ def test_an_output_starts_from_an_earlier_ones_equation():
     )
     fit = from_sibling(Workshop(problem, np.random.default_rng(0)), [single(3, 2.0), earlier])
     assert fit.deviance < 1e-12 * problem.null_deviance
+
+
+@pytest.mark.parametrize("function", ["tanh", "atan"])
+@pytest.mark.parametrize(("steepness", "printed"), [(1e8, "sign"), (3.0, None)])
+def test_a_curve_with_no_rows_on_its_rise_is_printed_as_a_jump_at_a_round_place(function, steepness, printed):
+    X = inputs(300, 1)
+    curve = Shape(0, function, steepness, 2.0)
+    y = 3 * curve(X[:, 0]) + np.random.default_rng(1).normal(0, 0.01, 300)
+    problem = Problem(
+        X, y, np.ones(300), make_loss("squared_error"), Settings(), (0,), widened_box(X), np.zeros(1, int)
+    )
+    [factor] = refitted(problem, single(1, 0.1, [Term(2.9, (curve._replace(shift=2.0001),))])).factors()
+    assert (factor.function, factor.shift) == (
+        printed or function,
+        pytest.approx(2.0, abs=0 if printed else 0.01),
+    )

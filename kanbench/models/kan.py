@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -154,13 +153,9 @@ class KANRegressor(EquationRegressor):
 
     def plot(self, stage: str = "symbolic") -> "Figure":
         """Draw the network with its edge functions, at the "symbolic" or the "spline" stage."""
-        from kanbench.report.drawing import png
         from kanbench.report.network import plot_network
 
-        figure = plot_network(self._model, stage)
-        # A notebook knows how to show figures only once pyplot has been used.
-        figure._repr_png_ = partial(png, figure)  # type: ignore[attr-defined]
-        return figure
+        return plot_network(self._model, stage)
 
     def _settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}

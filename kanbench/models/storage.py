@@ -4,13 +4,14 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
 from kanbench.files import write_text
+from kanbench.loss_names import LossName
 from kanbench.models.conformal import Calibration
 from kanbench.models.equation import EquationModel
 from kanbench.network.graph import Network, Table
@@ -39,7 +40,7 @@ class ModelRecord(Record):
     preparation: dict[str, Any]
     outputs: list[OutputRecord]
     flat_output: bool
-    loss: Literal["squared_error", "poisson", "gamma", "tweedie"]
+    loss: LossName
     tweedie_power: float
     exposure: str | None
     rung: NonNegativeInt

@@ -1,8 +1,9 @@
 """Mini-batch Adam for a `KAN`, or for any torch model that contains `KANLinear` layers."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -63,13 +64,9 @@ def train(
                 layer.extend_grid(extend_grid_at[epoch])
         if epoch in (0, *update_grid_at, *extend_grid_at):  # old moments do not fit a new basis
             optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
-        model.train()
-        losses = []
-        for rows in order.split(batch_size):
-            value = _batch_loss(model, loss, [tensor[rows] for tensor in data])
-            losses.append(value.detach() * (len(rows) / len(order)))
-            _step(optimizer, value, layers, l1, entropy)
-        history.train.append(torch.stack(losses).sum().item())
+        batches = ([tensor[rows] for tensor in data] for rows in order.split(batch_size))
+        step = partial(_step, optimizer, layers=layers, l1=l1, entropy=entropy)
+        history.train.append(_epoch(model, loss, batches, len(order), step))
         if not math.isfinite(history.train[-1]):
             raise InputError(
                 f"The loss is not finite in epoch {epoch}. Check the data, or lower learning_rate."
@@ -78,6 +75,19 @@ def train(
         if validation is not None:
             history.validation.append(_mean_loss(model, loss, validation))
     return history
+
+
+def _epoch(
+    model: nn.Module, loss: Loss, batches: Iterable[list[Tensor]], rows: int, step: Callable[[Tensor], None]
+) -> float:
+    """Take a step on each batch, and return the mean loss over all rows."""
+    model.train()
+    losses = []
+    for batch in batches:
+        value = _batch_loss(model, loss, batch)
+        losses.append(value.detach() * (len(batch[0]) / rows))
+        step(value)
+    return torch.stack(losses).sum().item()
 
 
 def _step(

@@ -10,19 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings
 from kanbench.pipeline.overrides import OWN_DATASET, escape, literal
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
-from kanbench.tables.spec import DatasetSpec
+from kanbench.tables.spec import DatasetSpec, read_spec_file
 
 _PATH_KEYS = ("out", "dataset.path", "dataset.test_path", "dataset.folder", "dataset.join.path")
 
@@ -34,15 +31,9 @@ def _store_defaults() -> None:
     ConfigStore.instance().store("dataset_defaults", DatasetSpec().to_dict(), package="dataset")
 
 
-def _read_dataset_file(path: Path) -> DictConfig:
-    try:
-        values = OmegaConf.load(path)
-    except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
-        raise InputError(f"{path} cannot be read as a dataset's settings: {error}") from error
-    if not isinstance(values, DictConfig):
-        raise InputError(f"{path} must hold the settings of one dataset, as `key: value` lines.")
-    values.setdefault("name", escape(path.stem))
-    return values
+def _dataset_file(path: str) -> dict[str, Any]:
+    """Left for Hydra to expand, since the file may refer to the run's other settings."""
+    return {"name": escape(Path(path).stem)} | read_spec_file(path, expand=False)
 
 
 def own_dataset(values: Any) -> str:
@@ -57,7 +48,7 @@ def _with_paths(word: str, sweeps: bool) -> str:
     if sweeps and "," in value:
         return word
     if key == "dataset" and value.lower().endswith((".yaml", ".yml")):
-        return own_dataset(_read_dataset_file(Path(value).expanduser()))
+        return own_dataset(_dataset_file(value))
     if key in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"" and "${" not in value:
         return literal(key, value)
     return word

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 
 from kanbench.equations.export import FORMATS
+from kanbench.loss_names import LOSS_NAMES
 
 _DESCRIPTIONS = {
     "fit": "Fit an equation to a table, test it on held-out rows beside two baselines, and write a report.",
@@ -37,7 +38,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--loss",
-        choices=("squared_error", "poisson", "gamma", "tweedie"),
+        choices=LOSS_NAMES,
         help="by default squared_error, or poisson with --exposure",
     )
     parser.add_argument("--max-size", type=int, metavar="N", help="the largest equation, in nodes an output")

@@ -12,6 +12,7 @@ from kanbench.models.targets import check_targets
 from kanbench.pipeline.config import CasePlan
 from kanbench.pipeline.estimators import Model
 from kanbench.pipeline.settings import RunSettings
+from kanbench.study.metrics import is_governed
 from kanbench.study.protocol import Protocol, Sample
 from kanbench.study.responses import rank_inputs
 from kanbench.study.splits import Rows, folds
@@ -36,8 +37,7 @@ class Case:
 
     @property
     def is_governed(self) -> bool:
-        """Whether the report has a governance section."""
-        return self.protocol.loss != "squared_error" or bool(self.data.monotone)
+        return is_governed(self.protocol.loss, self.data.monotone)
 
     @cached_property
     def ranking(self) -> tuple[str, ...]:

@@ -6,21 +6,21 @@ from pathlib import Path
 import pandas as pd
 
 from kanbench.pipeline.cases import Case
-from kanbench.pipeline.records import read_json, write_json, write_table
 from kanbench.pipeline.units import Unit
-from kanbench.report.results import read_table
+from kanbench.study.metrics import error_metric
+from kanbench.study.records import read_csv, read_json, write_csv, write_json
 
 
 def write_run_tables(root: Path, done: Sequence[Unit], compares: bool) -> None:
     if not done:
         return
     results = {unit: read_json(unit.folder / "result.json") for unit in done}
-    metrics = {unit: read_table(unit.folder / "metrics.csv") for unit in done}
+    metrics = {unit: read_csv(unit.folder / "metrics.csv") for unit in done}
     timings = (unit.identity | {"trials": unit.model.trials} | results[unit]["seconds"] for unit in done)
-    write_table(root / "timings.csv", pd.DataFrame(timings))
+    write_csv(root / "timings.csv", pd.DataFrame(timings))
     listed = [unit for unit in done if unit.is_fold == compares]
     if listed:
-        write_table(root / "metrics.csv", pd.concat(metrics[unit] for unit in listed))
+        write_csv(root / "metrics.csv", pd.concat(metrics[unit] for unit in listed))
     if not compares:
         return
     test = {unit: table[table["split"] == "test"] for unit, table in metrics.items()}
@@ -29,16 +29,16 @@ def write_run_tables(root: Path, done: Sequence[Unit], compares: bool) -> None:
         _write_comparison(root, pd.concat(scores, ignore_index=True), done)
     if on_curve := [unit for unit in done if not unit.is_fold and unit.case.feature_counts]:
         points = (_curve_point(unit, test[unit]) for unit in on_curve)
-        write_table(root / "features.csv", pd.concat(points).sort_values("features", kind="stable"))
+        write_csv(root / "features.csv", pd.concat(points).sort_values("features", kind="stable"))
 
 
 def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Unit]) -> None:
     from kanbench.study.statistics import compare_models, compare_schemes, summarize
 
-    write_table(root / "summary.csv", summarize(scores))
+    write_csv(root / "summary.csv", summarize(scores))
     tests: dict[str, list] = {"schemes": [], "models": []}
     for name, case in {unit.case.name: unit.case for unit in done}.items():
-        metric = "rmse" if case.protocol.loss == "squared_error" else "deviance"
+        metric = error_metric(case.protocol.loss)
         own = scores[scores["dataset"] == name]
         tests["schemes"] += compare_schemes(own, metric)
         tests["models"] += compare_models(own, metric, case.models[0].name)
@@ -62,7 +62,7 @@ def write_governance(root: Path, case: Case, done: Sequence[Unit]) -> None:
     }
     if not folders:
         return
-    predictions = {name: read_table(folder / "predictions.csv") for name, folder in folders.items()}
+    predictions = {name: read_csv(folder / "predictions.csv") for name, folder in folders.items()}
     offered = case.table.X.drop(
         columns=list(read_json(next(iter(folders.values())) / "result.json")["left_out"])
     )
@@ -82,6 +82,6 @@ def write_governance(root: Path, case: Case, done: Sequence[Unit]) -> None:
         for key, table in tables.items():
             parts.setdefault(key, []).append(table.assign(output=output))
     if paths := [path for folder in folders.values() if (path := folder / "relativities.csv").exists()]:
-        parts["relativities"] = [read_table(path) for path in paths]
+        parts["relativities"] = [read_csv(path) for path in paths]
     for key, pieces in parts.items():
-        write_table(root / case.name / f"governance_{key}.csv", pd.concat(pieces))
+        write_csv(root / case.name / f"governance_{key}.csv", pd.concat(pieces))

@@ -18,8 +18,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 import kanbench
 from kanbench.errors import InputError
 from kanbench.files import discard_partial_files
-from kanbench.pipeline.records import read_json
 from kanbench.pipeline.store import OUTPUTS
+from kanbench.study.records import read_json
 
 # These say where and how fast a run goes, and change none of its results
 _INCIDENTAL = ("name", "out", "workers", "cluster", "tracking")

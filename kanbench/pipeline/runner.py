@@ -19,14 +19,13 @@ from kanbench.pipeline.cases import Case, load_case
 from kanbench.pipeline.collect import write_governance, write_run_tables
 from kanbench.pipeline.config import Plan
 from kanbench.pipeline.overrides import key_of
-from kanbench.pipeline.records import read_json, write_json
 from kanbench.pipeline.scheduler import Scheduler
 from kanbench.pipeline.status import error_message
 from kanbench.pipeline.store import Store, without_passwords
 from kanbench.pipeline.tracking import Tracker
 from kanbench.pipeline.units import Unit, plan_units
 from kanbench.pipeline.workers import start_workers
-from kanbench.report.results import read_table
+from kanbench.study.records import read_csv, read_json, write_json
 
 _REPORT_INTERVAL = 120.0  # seconds between drawings of the report within a long case
 _PROVENANCE = ("command", "fingerprint", "versions", "git_commit")
@@ -252,7 +251,7 @@ class _Run:
 def _headline(unit: Unit) -> str:
     if unit.status == "failed":
         return f"failed. {unit.error}"
-    scores = read_table(unit.folder / "metrics.csv").query("split == 'test'")
+    scores = read_csv(unit.folder / "metrics.csv").query("split == 'test'")
     name = "R²" if unit.case.protocol.loss == "squared_error" else "share of deviance explained"
     return (
         f"test {name} {scores.loc[scores['stage'] == scores['stage'].iloc[-1], 'd2'].mean(skipna=False):.5f}"

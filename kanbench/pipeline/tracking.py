@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.pipeline.records import read_json
 from kanbench.pipeline.store import Store, quiet_environment
 from kanbench.pipeline.units import Unit
-from kanbench.report.results import read_table
 from kanbench.study.metrics import METRICS
+from kanbench.study.records import read_csv, read_json
 
 _PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
 _KEY, _UNITS = "kanbench.key", "kanbench.units_logged"
@@ -111,7 +110,7 @@ class Tracker:
 
     def _log_unit(self, run: str, unit: Unit, tags: dict[str, str]) -> None:
         result = read_json(unit.folder / "result.json")
-        metrics = _metrics(read_table(unit.folder / "metrics.csv")) | result["seconds"]
+        metrics = _metrics(read_csv(unit.folder / "metrics.csv")) | result["seconds"]
         if result["equation"]:
             metrics["equation_size"] = float(np.mean(result["equation"]["sizes"]))
             self._log_equation(run, unit)
@@ -146,7 +145,7 @@ class Tracker:
 
 
 def _fold_means(units: Sequence[Unit]) -> dict[str, float]:
-    tables = [read_table(unit.folder / "metrics.csv") for unit in units if unit.is_fold]
+    tables = [read_csv(unit.folder / "metrics.csv") for unit in units if unit.is_fold]
     if not tables:
         return {}
     test = pd.concat(tables).query("split == 'test'")

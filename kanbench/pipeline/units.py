@@ -10,10 +10,10 @@ from kanbench.files import write_text
 from kanbench.pipeline.cases import Case
 from kanbench.pipeline.estimators import Model
 from kanbench.pipeline.jobs import FitJob, Job, Outcome, TrialJob
-from kanbench.pipeline.records import read_json, write_json, write_table
 from kanbench.pipeline.settings import RunSettings
 from kanbench.study.metrics import METRICS
 from kanbench.study.protocol import objective
+from kanbench.study.records import read_json, write_csv, write_json
 from kanbench.study.tuning import Search, Trial
 
 METRIC_COLUMNS = ["dataset", "model", "stage", "split", "output", *METRICS, "rows", "scheme", "fold"]
@@ -127,7 +127,7 @@ class Unit:
         wall, cpu = (outcome.seconds.get(f"fit_{clock}_seconds", 0.0) for clock in ("wall", "cpu"))
         self.search.tell(Trial(job.number, job.params, score, outcome.record, wall, cpu, outcome.error))
         trials = [trial for _, trial in sorted(self.search.trials.items())]
-        write_table(self.folder / "trials.csv", pd.DataFrame(map(_trial_row, trials)))
+        write_csv(self.folder / "trials.csv", pd.DataFrame(map(_trial_row, trials)))
         write_json(self.folder / "trials.json", [asdict(trial) for trial in trials])
         if self.search.is_finished and self.search.best() is None:
             self._fail(f"All {len(trials)} trials failed. The first: {trials[0].error}", outcome)
@@ -139,7 +139,7 @@ class Unit:
     def _record_fit(self, job: Job, outcome: Outcome) -> None:
         outcome.tables["metrics.csv"] = outcome.tables["metrics.csv"].assign(**self.identity)[METRIC_COLUMNS]
         for name, table in outcome.tables.items():
-            write_table(self.folder / name, table)
+            write_csv(self.folder / name, table)
         for name, text in outcome.texts.items():
             write_text(self.folder / name, text)
         trials = self.search.trials.values()

@@ -1,6 +1,5 @@
 """The comparison of models over folds, in figures and in plain words."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,8 +8,10 @@ import pandas as pd
 from kanbench.report.blocks import NO_VALUE, Block, Bullets, Image, Table, Text, folded, heading, note, number
 from kanbench.report.comparison_plots import plot_curves, plot_features, plot_folds, plot_surfaces
 from kanbench.report.drawing import png
-from kanbench.report.results import Case, Run, candidate, optional_table
+from kanbench.report.results import Case, Run, candidate
 from kanbench.report.tables import unused_keys
+from kanbench.study.metrics import error_metric
+from kanbench.study.records import optional_csv, read_json
 
 _SCHEMES = {
     "random": "Random folds",
@@ -19,10 +20,6 @@ _SCHEMES = {
     "repeated": "Repeated random splits",
 }
 _METRICS = {"rmse": "RMSE", "r2": "R²", "deviance": "deviance"}
-
-
-def error_metric(case: Case) -> str:
-    return "rmse" if case.is_squared else "deviance"
 
 
 def output_rows(run: Run, case: Case, name: str, output: str) -> pd.DataFrame | None:
@@ -48,7 +45,7 @@ def overview_table(summary: pd.DataFrame, metric: str) -> Table:
 
 def tests_of(run: Run, case: Case, output: str, kind: str) -> list[dict[str, Any]]:
     path = run.folder / "statistics.json"
-    tests = json.loads(path.read_bytes())[kind] if path.exists() else []
+    tests = read_json(path)[kind] if path.exists() else []
     return [test for test in tests if (test["dataset"], test["output"]) == (case.name, output)]
 
 
@@ -88,7 +85,7 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
     summary, folds = (output_rows(run, case, name, output) for name in ("summary.csv", "metrics.csv"))
     if summary is None or folds is None:
         return
-    metric = error_metric(case)
+    metric = error_metric(case.loss)
     yield Text(f"Predicting {case.labelled(output)}. Every model had the same folds.")
     yield note(" ".join([_budget(run, case), *unused_keys(case)]))
     yield overview_table(summary, metric)
@@ -182,7 +179,7 @@ def _few_inputs(run: Run, case: Case, output: str) -> Iterator[Block]:
     )
 
     def saved(name: str, text: tuple[str, ...]) -> dict[str, pd.DataFrame]:
-        found = {model: optional_table(case.folder / model / name, text) for model in case.models}
+        found = {model: optional_csv(case.folder / model / name, text) for model in case.models}
         return {
             model: table[table["output"] == output] for model, table in found.items() if table is not None
         }

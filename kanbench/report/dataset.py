@@ -23,8 +23,9 @@ from kanbench.report.drawing import png
 from kanbench.report.equation import equation_blocks, ladder_table, shorter_equations
 from kanbench.report.importance import MAX_INPUTS, plot_shap
 from kanbench.report.plots import MAX_OUTPUTS, MAX_PANELS, MAX_POINTS
-from kanbench.report.results import Case, Fit, candidate, read_table
+from kanbench.report.results import Case, Fit, candidate
 from kanbench.report.tables import accuracy_table, data_notes, warnings_of
+from kanbench.study.records import read_csv
 
 _LONG_TABLE = 30  # rows
 
@@ -138,9 +139,7 @@ def _shap(case: Case) -> Iterator[Block]:
     if len(explained) == 1:
         yield from _images(explained[0], "shap", text)
     else:
-        yield Image(
-            png(plot_shap({fit.name: read_table(fit.folder / "shap.csv") for fit in explained})), text
-        )
+        yield Image(png(plot_shap({fit.name: read_csv(fit.folder / "shap.csv") for fit in explained})), text)
 
 
 def _fitting_table(case: Case) -> Table:

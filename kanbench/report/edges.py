@@ -34,17 +34,6 @@ class Edge(NamedTuple):
             return u, np.sum([term.weight * term.factors[0](u) for term in self.terms], axis=0)
 
 
-def nodes_behind(network: Network, outputs: tuple[int, ...]) -> list[int]:
-    """The value numbers of those outputs and of all the nodes that they read."""
-    reached = set(outputs)
-    for value in range(max(outputs), network.n_inputs - 1, -1):
-        if value in reached:
-            reached |= {
-                f.source for term in network.nodes[value - network.n_inputs].terms for f in term.factors
-            }
-    return sorted(value for value in reached if value >= network.n_inputs)
-
-
 def edges_into(network: Network, node: int) -> list[Edge]:
     added: dict[int, list[Term]] = {}
     multiplied = []

@@ -24,16 +24,13 @@ from kanbench.report.blocks import (
     valid_range,
 )
 from kanbench.report.drawing import level_ticks, panels, png, short, wrapped
-from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
+from kanbench.report.edges import Edge, edges_into, value_spans
 from kanbench.report.governance_plots import chance_limits, plot_by_factor, plot_ranking
-from kanbench.report.results import Case, optional_table
+from kanbench.report.results import Case
+from kanbench.study.records import optional_csv
 
 _MAX_EDGES = 80
 _CHANCE = " If the first model were right, 19 of 20 of its points would lie in the blue band."
-
-
-def is_governed(case: Case) -> bool:
-    return bool(case.fits) and (not case.is_squared or bool(case.about["monotone"]))
 
 
 def governance_blocks(case: Case) -> Iterator[Block]:
@@ -47,7 +44,7 @@ def governance_blocks(case: Case) -> Iterator[Block]:
 
 
 def _rows(case: Case, key: str, output: str) -> pd.DataFrame | None:
-    table = optional_table(case.folder / f"governance_{key}.csv")
+    table = optional_csv(case.folder / f"governance_{key}.csv")
     if table is None:
         return None
     return table[table["output"] == output].sort_values(
@@ -153,7 +150,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
 
 def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
     network, equation = model.network, model.equation
-    edges = [edge for node in nodes_behind(network, network.outputs) for edge in edges_into(network, node)]
+    edges = [edge for node in network.nodes_behind(network.outputs) for edge in edges_into(network, node)]
     if not edges:
         return
     spans, cards = value_spans(model, network), []

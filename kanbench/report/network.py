@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -12,8 +13,8 @@ from matplotlib.figure import Figure
 from kanbench.errors import InputError
 from kanbench.models.equation import EquationModel
 from kanbench.network.graph import Floats, Network
-from kanbench.report.drawing import COLOURS, FAINT, INK, short, style
-from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
+from kanbench.report.drawing import COLOURS, FAINT, INK, png, short, style
+from kanbench.report.edges import Edge, edges_into, value_spans
 
 Point = tuple[float, float]
 
@@ -33,7 +34,7 @@ def plot_network(
     network = model.equation.network if stage == "symbolic" else model.spline
     names = dict(enumerate(model.equation.symbols.values)) if stage == "symbolic" else {}
     shown = {network.outputs[j]: model.output_names[j] for j in outputs or range(len(network.outputs))}
-    picture = _lay_out(network, nodes_behind(network, tuple(shown)))
+    picture = _lay_out(network, network.nodes_behind(shown))
     width, height = max(x for x, _ in picture.values.values()) + 2 * _MARGIN, picture.height + 0.3
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(height / 2, -height / 2))
@@ -51,6 +52,8 @@ def plot_network(
             axes.text(x, y - 0.17, names.get(value, ""), ha="center", va="bottom")
     for point in picture.products.values():
         _dot(axes, point, "×", FAINT, 0.18)
+    # A notebook knows how to show figures only once pyplot has been used.
+    figure._repr_png_ = partial(png, figure)  # type: ignore[attr-defined]
     return figure
 
 

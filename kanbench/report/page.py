@@ -11,10 +11,11 @@ from kanbench.report.blocks import Block, Bullets, Section, Table, Text, count, 
 from kanbench.report.comparison import comparison_blocks
 from kanbench.report.dataset import dataset_blocks
 from kanbench.report.drawing import DPI, style
-from kanbench.report.governance import governance_blocks, is_governed
+from kanbench.report.governance import governance_blocks
 from kanbench.report.paper import paper_sections
 from kanbench.report.results import Case, Run
 from kanbench.report.tables import tuning_caveat
+from kanbench.study.metrics import is_governed
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("kanbench.report"),
@@ -59,7 +60,7 @@ def _case_sections(case: Case, compares: bool, _changes: tuple[tuple[str, int], 
     """A study draws its report after every case, and need not typeset the earlier ones again."""
     title = f"{case.title}: the holdout split" if compares else case.title
     sections = [Section(title, list(dataset_blocks(case)), case.name)]
-    if is_governed(case):
+    if case.fits and is_governed(case.loss, case.about["monotone"]):
         sections.append(Section(f"Governance: {case.title}", list(governance_blocks(case)), "Governance"))
     return sections
 

@@ -17,8 +17,9 @@ from kanbench.report.blocks import (
     note,
     share,
 )
-from kanbench.report.results import Case, Fit, Run, candidate, read_table
+from kanbench.report.results import Case, Fit, Run, candidate
 from kanbench.report.tables import METRICS, metric_cell
+from kanbench.study.records import read_csv
 from kanbench.tables.resources import resource
 
 _PAPER_SEED, _PAPER_TRIALS = 42, 200
@@ -34,7 +35,7 @@ def paper_cases(run: Run) -> list[Case]:
 
 def _published(name: str, case: Case) -> pd.DataFrame:
     """The case's rows. A caveat means that the data are not the paper's, so its figures are withheld."""
-    table = read_table(resource("data") / "published" / name)
+    table = read_csv(resource("data") / "published" / name)
     return table[(table["dataset"] == case.spec["published"]) & (not case.spec["caveat"])]
 
 
@@ -167,9 +168,7 @@ def _departures(run: Run) -> Iterator[str]:
 
 
 def _metric_tables(run: Run) -> Iterator[Block]:
-    numbers = (
-        read_table(resource("data") / "published" / "tables5to14.csv").groupby("dataset")["table"].first()
-    )
+    numbers = read_csv(resource("data") / "published" / "tables5to14.csv").groupby("dataset")["table"].first()
     listed = [case for case in paper_cases(run) if case.spec["published"] in numbers and case.fits]
     yield note(
         "On the test rows, in original units, for the outputs that the paper lists. Its KAN "

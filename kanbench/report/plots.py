@@ -27,7 +27,8 @@ from kanbench.report.drawing import (
 )
 from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
-from kanbench.report.results import Case, Fit, optional_table, read_table
+from kanbench.report.results import Case, Fit
+from kanbench.study.records import optional_csv, read_csv
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
@@ -45,14 +46,14 @@ def write_plots(folder: str | os.PathLike[str]) -> None:
 
 def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
     yield "parity", _parity(fit, case)
-    if (shap := optional_table(fit.folder / "shap.csv")) is not None:
+    if (shap := optional_csv(fit.folder / "shap.csv")) is not None:
         yield "shap", plot_shap({fit.name: shap})
     model = fit.model
     if model is None or model.ladder is None:
         return
     if len(model.ladder.rungs) > 1:
         yield "ladder", _ladder(model)
-    response = optional_table(fit.folder / "response.csv", text=("value",))
+    response = optional_csv(fit.folder / "response.csv", text=("value",))
     for position, output in enumerate(model.output_names[:MAX_OUTPUTS]):
         yield f"network-{position + 1}", plot_network(model, outputs=[position])
         if response is not None and model.network.used_inputs:
@@ -62,7 +63,7 @@ def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
 def _parity(fit: Fit, case: Case) -> Figure:
     """Predicted against actual for each output and, for the main kind of model, the residuals beside it."""
     by_output = dict(
-        list(read_table(fit.folder / "predictions.csv").groupby("output", sort=False))[:MAX_PANELS]
+        list(read_csv(fit.folder / "predictions.csv").groupby("output", sort=False))[:MAX_PANELS]
     )
     per_output = 2 if fit.stage == "symbolic" and len(by_output) <= 6 else 1
     count = per_output * len(by_output)

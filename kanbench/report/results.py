@@ -1,6 +1,5 @@
 """A run's saved files. Any but run.json may be missing, since the report is also drawn during a run."""
 
-import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +11,9 @@ import yaml
 
 from kanbench.models.equation import EquationModel
 from kanbench.models.storage import load
+from kanbench.study.records import optional_csv, read_csv, read_json
 
-_TEXT_COLUMNS = ("dataset", "model", "output", "input", "factor", "level", "added", "input_x", "input_y")
 _STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}
-
-
-def read_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
-    """Names such as `NA` or `007` stay as they were written."""
-    dtypes = dict.fromkeys(_TEXT_COLUMNS + text, str)
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dtypes)
-
-
-def optional_table(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame | None:
-    return read_table(path, text) if path.exists() else None
 
 
 def candidate(model: str, stage: str) -> str:
@@ -40,7 +29,7 @@ class Fit:
 
     @cached_property
     def result(self) -> dict[str, Any]:
-        return json.loads((self.folder / "result.json").read_bytes())
+        return read_json(self.folder / "result.json")
 
     @property
     def name(self) -> str:
@@ -52,7 +41,7 @@ class Fit:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        return read_table(self.folder / "metrics.csv")
+        return read_csv(self.folder / "metrics.csv")
 
     @cached_property
     def model(self) -> EquationModel | None:
@@ -76,7 +65,7 @@ class Case:
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        return json.loads((self.folder / "dataset.json").read_bytes())
+        return read_json(self.folder / "dataset.json")
 
     @cached_property
     def fits(self) -> dict[str, Fit]:
@@ -107,8 +96,12 @@ class Case:
         return self.fits.get(self.models[0])
 
     @property
+    def loss(self) -> str:
+        return self.about["loss"]
+
+    @property
     def is_squared(self) -> bool:
-        return self.about["loss"] == "squared_error"
+        return self.loss == "squared_error"
 
     def labelled(self, column: str) -> str:
         """A column's name with its unit, unless the name already ends in one."""
@@ -124,7 +117,7 @@ class Case:
 class Run:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.about = json.loads((self.folder / "run.json").read_bytes())
+        self.about = read_json(self.folder / "run.json")
         self.config = yaml.safe_load((self.folder / "config.yaml").read_bytes())
         self.cases = [
             Case(self.folder / name, tuple(self.about["models"])) for name in self.about["datasets"]
@@ -139,6 +132,6 @@ class Run:
 
     def rows_of(self, case: Case, name: str) -> pd.DataFrame | None:
         """The case's rows in one of the run's tables."""
-        table = optional_table(self.folder / name)
+        table = optional_csv(self.folder / name)
         rows = None if table is None else table[table["dataset"] == case.name]
         return None if rows is None or rows.empty else rows

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator
 
 from kanbench.report import paper
-from kanbench.report.comparison import error_metric, findings, outliers_dropped, output_rows, overview_table
+from kanbench.report.comparison import findings, outliers_dropped, output_rows, overview_table
 from kanbench.report.results import Case, Run
 from kanbench.report.tables import brief_accuracy_table, data_notes, tuning_caveat, unused_keys, warnings_of
+from kanbench.study.metrics import error_metric
 
 _MAX_LINES = 60  # of an equation
 
@@ -57,7 +58,7 @@ def _whole_definitions(lines: list[str]) -> list[str]:
 def _comparison(run: Run, case: Case) -> Iterator[str]:
     for output in case.outputs:
         if (summary := output_rows(run, case, "summary.csv", output)) is not None:
-            table = overview_table(summary, error_metric(case)).as_text()
+            table = overview_table(summary, error_metric(case.loss)).as_text()
             yield f"{case.title}: {output}, mean ± standard deviation over the folds\n{table}"
             yield "\n".join([*findings(run, case, output), *outliers_dropped(summary)])
     yield "\n".join(filter(None, [*unused_keys(case), *case.about["notes"], case.spec["caveat"]]))

@@ -1,5 +1,7 @@
 """Errors of predictions, in the outputs' own units."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from kanbench.network.graph import Floats
@@ -65,3 +67,13 @@ def score(
             "deviance": deviance,
             "d2": _share_explained(deviance, deviance_of_mean),
         }
+
+
+def error_metric(loss: str) -> str:
+    """The metric by which models are compared."""
+    return "rmse" if loss == "squared_error" else "deviance"
+
+
+def is_governed(loss: str, monotone: Mapping[str, int]) -> bool:
+    """Whether a case gets the governance tables and their section of the report."""
+    return loss != "squared_error" or bool(monotone)

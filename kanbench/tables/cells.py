@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-
-Floats = NDArray[np.float64]
+from kanbench.network.graph import Floats
 
 BLANKS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "?", "\\n"})
 # These can be real labels (North America, no treatment, a polarity), so they are gaps only among numbers.

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import GAPS_AMONG_NUMBERS, Floats, label, locate
+from kanbench.network.graph import Floats
+from kanbench.tables.cells import GAPS_AMONG_NUMBERS, label, locate
 from kanbench.tables.numerals import Numeral, read_numeral
 
 _PROBE = 200  # distinct values that tell a column of text from one of numbers

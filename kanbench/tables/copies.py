@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kanbench.tables.cells import Floats
+from kanbench.network.graph import Floats
 
 _MOST_COPIES = 5  # of the average row; beyond it the repeats are a design, and their number is evidence
 

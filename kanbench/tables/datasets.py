@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import Floats, distinct_labels, label, level_key, locate, to_numbers
+from kanbench.network.graph import Floats
+from kanbench.tables.cells import distinct_labels, label, level_key, locate, to_numbers
 from kanbench.tables.columns import quoted
 from kanbench.tables.copies import copy_codes
 from kanbench.tables.dates import to_times

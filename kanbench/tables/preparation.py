@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import TRUTH, Floats, distinct_labels, level_key, to_numbers
+from kanbench.network.graph import Floats, Mask
+from kanbench.tables.cells import TRUTH, distinct_labels, level_key, to_numbers
 from kanbench.tables.columns import find_column, matching_columns, quoted, suggestion
 from kanbench.tables.kinds import Kind, classify
 from kanbench.tables.limits import MAX_LEVELS, check_size
-
-Mask = NDArray[np.bool_]
 
 EMPTY_LEVEL = "(empty)"
 _UNSEEN = -1.0

@@ -5,12 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from kanbench.network.graph import Mask
 from kanbench.tables.cells import holds_numbers, label
 from kanbench.tables.layout import RULE, is_number, is_word
-
-Mask = NDArray[np.bool_]
 
 _TOTALS = (
     r"(?:grand |sub-?|sous-)?total[es]?|totaal|sum|somme|suma|(?:zwischen)?summe|gesamt"

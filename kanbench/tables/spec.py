@@ -1,5 +1,6 @@
 """What a dataset's YAML file may say."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -7,9 +8,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
 from kanbench.errors import InputError
+from kanbench.loss_names import LossName
 from kanbench.tables.columns import suggestion
 from kanbench.tables.options import ReadOptions
 from kanbench.tables.resources import resource
@@ -79,7 +83,7 @@ class DatasetSpec:
     time: str | None = None
     group: Names = ()
     # What the models must respect
-    loss: Literal["squared_error", "poisson", "gamma", "tweedie"] = "squared_error"
+    loss: LossName = "squared_error"
     tweedie_power: Annotated[float, Field(gt=1, lt=2)] = 1.5
     increasing: Names = ()
     decreasing: Names = ()
@@ -126,17 +130,21 @@ def dataset_names() -> list[str]:
     return sorted(path.stem for path in (resource("conf") / "dataset").glob("*.yaml"))
 
 
-def read_spec_file(name: str | os.PathLike[str]) -> dict[str, Any]:
-    """The values of a shipped dataset, by its name, or of any YAML file, by its path."""
+def read_spec_file(name: str | os.PathLike[str], expand: bool = True) -> dict[str, Any]:
+    """The values of a shipped dataset, by its name, or of any YAML file, by its path.
+
+    `expand` resolves `${...}`, and names a dataset after its file unless it has a name.
+    """
     path = Path(name).expanduser()
     if path.suffix.lower() not in (".yaml", ".yml"):
         if str(name) not in dataset_names():
             raise InputError(f"There is no dataset {str(name)!r}. {suggestion(str(name), dataset_names())}")
         path = resource("conf") / "dataset" / f"{name}.yaml"
     try:
-        values = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from None
+        # Hydra's own reader, so that a file means the same here as on the command line
+        values: Any = OmegaConf.to_container(OmegaConf.load(io.BytesIO(path.read_bytes())), resolve=expand)
+    except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"{path} cannot be read as a dataset's settings: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold the settings of one dataset, as `key: value` lines.")
-    return {"name": path.stem} | values
+    return {"name": path.stem} | values if expand else values

@@ -12,7 +12,7 @@ from kanbench.errors import InputError
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.report.blocks import proved_bounds, share, valid_range
 from kanbench.report.drawing import panels, png
-from kanbench.report.edges import edges_into, nodes_behind
+from kanbench.report.edges import edges_into
 from kanbench.report.governance_plots import chance_limits
 from kanbench.report.importance import plot_shap
 from kanbench.report.summary import _whole_definitions
@@ -64,7 +64,7 @@ def test_the_edge_curves_rebuild_their_node():
     added = (Term(2.0, (Shape(0, "sin"),)), Term(-1.0, (Shape(0),)))
     product = Term(3.0, (Shape(0, "exp"), Table(1, (0.5, 4.0))))
     network = Network(2, (Node(9.0), Node(1.0, (*added, product))), (2, 3))
-    assert nodes_behind(network, (3,)) == [3]
+    assert network.nodes_behind([3]) == [3]
     (u, summed), (_, grown), (_, table) = (edge.curve((0, 2)) for edge in edges_into(network, 3))
     expected = network.predict(np.column_stack([u, np.ones(len(u))]))[:, 1]
     np.testing.assert_allclose(1 + summed + 3 * grown * table[1], expected)

@@ -10,6 +10,8 @@ import pandas as pd
 from kanbench.errors import InputError
 from kanbench.files import atomic_path, write_text
 
+_TEXT_COLUMNS = ("dataset", "model", "output", "input", "factor", "level", "added", "input_x", "input_y")
+
 
 def _without_nan(value: Any) -> Any:
     if isinstance(value, dict):
@@ -32,6 +34,16 @@ def read_json(path: Path) -> Any:
         ) from error
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def read_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame:
+    """Names such as `NA` or `007` stay as they were written."""
+    dtypes = dict.fromkeys(_TEXT_COLUMNS + text, str)
+    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dtypes)
+
+
+def optional_csv(path: Path, text: tuple[str, ...] = ()) -> pd.DataFrame | None:
+    return read_csv(path, text) if path.exists() else None
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic_path(path) as temporary:
         table.to_csv(temporary, index=False)

@@ -16,7 +16,7 @@ from kanbench.models.conformal import Calibration
 from kanbench.models.equation import EquationModel
 from kanbench.network.graph import Network, Table
 from kanbench.network.storage import LadderRecord, NetworkRecord, Record, require
-from kanbench.tables.preparation import Preparation
+from kanbench.tables.preparation import InputColumn, Preparation
 
 FORMAT = "kanbench-model"
 FORMAT_VERSION = 1
@@ -28,6 +28,34 @@ class OutputRecord(Record):
     unit: str
 
 
+class InputRecord(Record):
+    name: str
+    unit: str
+    levels: tuple[str, ...]
+    fill: float
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        is_valid = not self.levels or self.fill in range(len(self.levels))
+        require(is_valid, f"{self.fill:g} cannot fill the gaps of {self.name!r}")
+        return self
+
+
+class PreparationRecord(Record):
+    inputs: list[InputRecord]
+    left_out: dict[str, str]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, preparation: Preparation) -> Self:
+        inputs = [InputRecord(**column._asdict()) for column in preparation.inputs]
+        return cls(inputs=inputs, left_out=preparation.left_out, columns=preparation.columns)
+
+    def restore(self) -> Preparation:
+        inputs = tuple(InputColumn(**dict(column)) for column in self.inputs)
+        return Preparation(inputs, self.left_out, self.columns)
+
+
 class CalibrationRecord(Record):
     rows: PositiveInt
     coverages: tuple[float, ...] = Field(min_length=1)
@@ -37,7 +65,7 @@ class CalibrationRecord(Record):
 class ModelRecord(Record):
     format: str
     format_version: int
-    preparation: dict[str, Any]
+    preparation: PreparationRecord
     outputs: list[OutputRecord]
     flat_output: bool
     loss: LossName
@@ -51,7 +79,7 @@ class ModelRecord(Record):
     @model_validator(mode="after")
     def _check(self) -> Self:
         rungs = self.ladder.rungs if self.ladder else []
-        preparation = Preparation.from_dict(self.preparation)
+        preparation = self.preparation.restore()
         for network in (self.spline, *(rung.network for rung in rungs)):
             _check_fits(network.restore(), preparation.level_counts, len(self.outputs))
         for rung in rungs:
@@ -74,7 +102,7 @@ class ModelRecord(Record):
         return cls(
             format=FORMAT,
             format_version=FORMAT_VERSION,
-            preparation=model.preparation.to_dict(),
+            preparation=PreparationRecord.of(model.preparation),
             outputs=[OutputRecord(name=output.name, unit=output.unit) for output in model.outputs],
             flat_output=model.flat_output,
             loss=model.loss,  # type: ignore[arg-type]
@@ -88,7 +116,7 @@ class ModelRecord(Record):
 
     def restore(self) -> EquationModel:
         return EquationModel(
-            preparation=Preparation.from_dict(self.preparation),
+            preparation=self.preparation.restore(),
             outputs=tuple(Variable(output.name, output.unit) for output in self.outputs),
             spline=self.spline.restore(),
             ladder=self.ladder.restore() if self.ladder else None,

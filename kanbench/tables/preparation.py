@@ -1,9 +1,8 @@
 """From a table as it comes to the matrix that models see, by rules learned from the training rows."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -125,29 +124,6 @@ class Preparation:
             hint = suggestion(name, list(frame.columns))
             raise InputError(f"The model needs a column {name!r}, which the table lacks. {hint}")
         return None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "inputs": [column._asdict() | {"levels": list(column.levels)} for column in self.inputs],
-            "left_out": dict(self.left_out),
-            "columns": list(self.columns),
-        }
-
-    @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Preparation":
-        try:
-            inputs = tuple(_saved_input(**column) for column in saved["inputs"])
-            return cls(inputs, dict(saved["left_out"]), tuple(saved["columns"]))
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The saved description of the inputs is damaged: {error!r}.") from None
-
-
-def _saved_input(name: str, unit: str, levels: list[str], fill: float) -> InputColumn:
-    if not isinstance(levels, list) or not all(isinstance(text, str) for text in (name, unit, *levels)):
-        raise TypeError(f"the name, unit and levels of {name!r} must be text")
-    if not math.isfinite(fill) or (levels and fill not in range(len(levels))):
-        raise ValueError(f"{fill} cannot fill the gaps of {name!r}")
-    return InputColumn(name, unit, tuple(levels), float(fill))
 
 
 def _positional_names(count: int) -> tuple[str, ...]:

@@ -83,7 +83,8 @@ def changed(folder, place, value):
         ((*FIRST_FACTOR, "values"), [1.0], "does not match the categories"),
         (("ladder", "rungs", 0, "box", 0), [2, 1], "ends before it starts"),
         (("calibration", "errors"), [], "does not match the ladder"),
-        (("preparation", "inputs", 2, "fill"), 7, "cannot fill"),
+        (("preparation", "inputs", 2, "fill"), 7, "at preparation.inputs.2: 7 cannot fill"),
+        (("preparation", "inputs", 0, "unit"), None, "at preparation.inputs.0.unit"),
     ],
 )
 def test_damage_is_named(tmp_path, place, value, message):

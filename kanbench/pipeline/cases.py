@@ -1,5 +1,6 @@
 """A case: one dataset's rows, its splits, and the models to run on them."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,11 @@ from kanbench.models.inputs import monotone_directions
 from kanbench.models.targets import check_targets
 from kanbench.pipeline.config import CasePlan
 from kanbench.pipeline.estimators import Model
-from kanbench.pipeline.settings import RunSettings
+from kanbench.pipeline.settings import USUAL_FOLDS, RunSettings
 from kanbench.study.metrics import is_governed
 from kanbench.study.protocol import Protocol, Sample
 from kanbench.study.responses import rank_inputs
-from kanbench.study.splits import Rows, folds
+from kanbench.study.splits import Rows, folds, most_folds
 from kanbench.tables.datasets import Dataset, load_dataset
 from kanbench.tables.preparation import Preparation
 
@@ -96,6 +97,21 @@ def _schemes(data: Dataset, settings: RunSettings) -> list[str]:
     return ["random", *["time"] * (data.time is not None), *["group"] * (data.groups is not None)]
 
 
+def _fold_count(data: Dataset, plan: CasePlan, settings: RunSettings) -> int:
+    """Unless it is set: enough, over all schemes, for the test against each baseline to reach a verdict."""
+    from kanbench.study.statistics import folds_needed
+
+    compare, schemes = settings.compare, set(_schemes(data, settings))
+    if compare.folds is not None or len(plan.models) == 1:
+        return compare.folds or USUAL_FOLDS
+    needed = folds_needed(sum(model.stages for model in plan.models[1:]))
+    needed -= compare.repeats * ("repeated" in schemes)
+    schemes.discard("repeated")
+    possible = min(most_folds(scheme, _keys(data, scheme)) for scheme in schemes)
+    count = math.ceil(needed / len(schemes))
+    return count if USUAL_FOLDS < count <= possible else USUAL_FOLDS
+
+
 def _sample(data: Dataset) -> Sample:
     y, weights = data.y, data.weight
     if data.exposure is not None:
@@ -147,7 +163,7 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     monotone_directions(data.monotone or None, preparation)
     compare, splits = settings.compare, {}
     for scheme in _schemes(data, settings):
-        count = compare.repeats if scheme == "repeated" else compare.folds
+        count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)
         splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
     counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
     case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))

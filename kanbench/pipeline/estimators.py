@@ -40,6 +40,11 @@ class Model:
     def uses_threads(self) -> bool:
         return self.accepts("n_jobs")
 
+    @property
+    def stages(self) -> int:
+        """How many scores a fit gets: an equation has its spline network's beside its own."""
+        return 1 + bool(self.params.get("symbolic", self.accepts("symbolic") or self.accepts("symbolize")))
+
     def settings(self, changes: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in (self.params | changes).items() if self.accepts(key)}
 

@@ -95,6 +95,13 @@ class Request:
         return keys + ["kanbench's version"] * (made_by != version and not only_shown)
 
 
+def saved_folds(out: str) -> Any:
+    """`compare.folds` of the run in that folder, if it holds one."""
+    folder = Path(out).expanduser()
+    saved = _saved_config(folder, read_json(folder / "run.json")) if (folder / "run.json").exists() else None
+    return saved and saved["compare"]["folds"]
+
+
 def _refuse_other_results(folder: Path, request: Request) -> None:
     if (folder / "run.json").exists():
         if changes := request.changes(folder, read_json(folder / "run.json")):

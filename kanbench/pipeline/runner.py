@@ -4,6 +4,7 @@ import hashlib
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from textwrap import shorten
@@ -20,6 +21,7 @@ from kanbench.pipeline.collect import write_governance, write_run_tables
 from kanbench.pipeline.config import Plan
 from kanbench.pipeline.overrides import key_of
 from kanbench.pipeline.scheduler import Scheduler
+from kanbench.pipeline.settings import USUAL_FOLDS
 from kanbench.pipeline.status import error_message
 from kanbench.pipeline.store import Store, without_passwords
 from kanbench.pipeline.tracking import Tracker
@@ -33,6 +35,7 @@ _PROVENANCE = ("command", "fingerprint", "versions", "git_commit")
 
 def run(plan: Plan) -> int:
     """Run or resume the plan, and return the exit status."""
+    plan = _with_saved_folds(plan)
     cases, unread = [], {}
     for case in plan.cases:
         try:
@@ -45,6 +48,15 @@ def run(plan: Plan) -> int:
     request = folder.Request(plan.to_dict(), checksums, tuple(map(key_of, plan.overrides)))
     with folder.claim(plan.settings.out, plan.name, request) as root:
         return _Run(plan, root, cases, checksums, unread).execute()
+
+
+def _with_saved_folds(plan: Plan) -> Plan:
+    """Version 0.1.0 saved its default as a number. The command that made such a folder still opens it."""
+    settings = plan.settings
+    if settings.compare.folds or settings.out is None or folder.saved_folds(settings.out) != USUAL_FOLDS:
+        return plan
+    compare = settings.compare.model_copy(update={"folds": USUAL_FOLDS})
+    return replace(plan, settings=settings.model_copy(update={"compare": compare}))
 
 
 def _say(message: str) -> None:

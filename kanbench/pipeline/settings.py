@@ -14,6 +14,8 @@ from pydantic import (
 
 from kanbench.errors import InputError
 
+USUAL_FOLDS = 5  # as in the railway study
+
 Effort = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=2, le=1000)]
 Trials = Annotated[int, Field(ge=0, le=100_000)]
@@ -50,7 +52,7 @@ class Tracking(_Group):
 
 class Compare(_Group):
     schemes: list[Literal["random", "time", "group", "repeated"]] | None
-    folds: Count
+    folds: Count | None
     repeats: Count
     features: list[PositiveInt]
     feature_models: list[str]

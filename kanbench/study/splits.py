@@ -19,6 +19,11 @@ def _require(count: int, needed: int, scheme: str, purpose: str) -> None:
         raise InputError(f"{purpose} needs at least {needed} {keys}, and there are {count}.")
 
 
+def most_folds(scheme: str, keys: NDArray) -> int:
+    """Each time fold needs a date to train on as well, and a random one two rows for its R²."""
+    return len(np.unique(keys)) // (1 if scheme == "group" else 2)
+
+
 def folds(
     scheme: str, keys: NDArray, count: int, seed: int, test_size: float = 0.3
 ) -> Iterator[tuple[Rows, Rows]]:

@@ -35,14 +35,14 @@ def _wilcoxon(a: Floats, b: Floats, comparisons: int) -> Record:
     return {"p": p, "p_adjusted": min(1.0, p * comparisons)}
 
 
-def _folds_needed(comparisons: int) -> int:
+def folds_needed(comparisons: int) -> int:
     """With n pairs, the smallest two-sided p that the signed-rank test can give is 2 / 2**n."""
     return int(np.ceil(np.log2(2 * comparisons / ALPHA)))
 
 
 def _scheme_verdict(table: pd.DataFrame, p: float, post_hoc: list[Record], metric: str) -> str:
     name, means = _METRIC_NAMES[metric], table.mean()
-    too_few = len(table) < _folds_needed(len(list(combinations(table, 2))))
+    too_few = len(table) < folds_needed(len(list(combinations(table, 2))))
     if p > ALPHA and too_few and (table.shape[1] == 2 or len(table) < 3):
         return f"{len(table)} folds are too few to tell whether the {name} depends on the scheme."
     if p > ALPHA:
@@ -86,7 +86,7 @@ def compare_schemes(scores: pd.DataFrame, metric: str) -> list[Record]:
 def _model_verdict(test: Record, comparisons: int) -> str:
     name = _METRIC_NAMES[test["metric"]]
     tally = f"{test['a']} has the lower {name} in {test['wins_a']} of {test['folds']} folds"
-    if test["folds"] < (needed := _folds_needed(comparisons)):
+    if test["folds"] < (needed := folds_needed(comparisons)):
         return f"Too few folds to tell (it takes {needed}): {tally}."
     if test["p_adjusted"] > ALPHA:
         return f"No evidence of a difference (adjusted p = {test['p_adjusted']:.2g}): {tally}."

@@ -110,3 +110,54 @@ def test_the_copies_of_a_row_stay_on_one_side_of_every_split(kanbench, table, le
     assert parts
     for part in (part for pair in parts for part in pair):
         assert part.X.duplicated(keep=False).all()
+
+
+PLAIN = ["compare", "trips.csv", "--target", "y", "--out", "run", "tune.trials=0", "compare.features=[]"]
+
+
+def test_a_plain_comparison_has_the_folds_for_a_verdict(kanbench, trips, lean):
+    kanbench(*PLAIN, "model=linear", "baselines=[boosting]", "+baseline.boosting.max_iter=2", *lean)
+    (test,) = json.loads(Path("run/statistics.json").read_text())["models"]
+    assert test["folds"] == 6 and "Too few" not in test["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ([], {"random": 8}),
+        (["baselines=[kan_spline,mlp,fnn,linear,catboost,adam_kan]"], {"random": 9}),
+        (["compare.folds=4"], {"random": 4}),
+        (["--time", "day"], {"random": 5, "time": 5}),
+        (["--time", "day", "--group", "site"], {"random": 5, "time": 5, "group": 5}),
+        (["compare.schemes=[random,repeated]"], {"random": 5, "repeated": 30}),
+        (
+            [
+                "--group",
+                "site",
+                "compare.schemes=[group]",
+                "dataset.filters=[{column:site,values:[p,q,r,s,t]}]",
+            ],
+            {"group": 5},
+        ),
+    ],
+)
+def test_folds_are_added_only_where_they_are_needed_and_possible(
+    kanbench, trips, monkeypatch, words, expected
+):
+    counts = {}
+
+    def count(run):
+        counts.update({scheme: len(folds) for scheme, folds in run.cases[0].folds.items()})
+        return 0
+
+    monkeypatch.setattr("kanbench.pipeline.runner._Run.execute", count)
+    kanbench(*PLAIN, *words, "tracking.enabled=false")
+    assert counts == expected
+
+
+def test_a_folder_saved_with_five_folds_opens_with_them(kanbench, trips, lean):
+    words = [*PLAIN, "model=linear", "baselines=[boosting]", "+baseline.boosting.max_iter=2", *lean]
+    kanbench(*words, "compare.folds=5")
+    assert "Resuming" in kanbench(*words).err
+    assert pd.read_csv("run/metrics.csv")["fold"].nunique() == 5
+    assert "compare.folds" in kanbench(*words, "compare.folds=6", status=2).err

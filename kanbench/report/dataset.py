@@ -24,6 +24,7 @@ from kanbench.report.equation import equation_blocks, ladder_table, shorter_equa
 from kanbench.report.importance import MAX_INPUTS, plot_shap
 from kanbench.report.plots import MAX_OUTPUTS, MAX_PANELS, MAX_POINTS
 from kanbench.report.results import Case, Fit, candidate
+from kanbench.report.rungs import stand_ins
 from kanbench.report.tables import accuracy_table, data_notes, warnings_of
 from kanbench.study.records import read_csv
 
@@ -98,7 +99,7 @@ def _accuracy(case: Case) -> Iterator[Block]:
 
 def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
     if fit.model and (
-        ladder := _images(fit, "ladder", "The ladder of equations. The orange rung is the one shown.")
+        ladder := _images(fit, "ladder", "The ladder of equations. The orange rung is the one scored.")
     ):
         yield heading("Shorter and longer equations")
         yield Group([ladder_table(fit.model), *ladder])
@@ -115,9 +116,10 @@ def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
         yield heading("Response curves")
         yield from responses[:1]
         yield from [folded("Further outputs", *responses[1:])] if responses[1:] else []
-    if networks := _images(
-        fit, "network-*", f"The network behind the equation{first}. Each box is an edge's function."
-    ):
+    text = f"The network behind the equation{first}. Each box is an edge's function."
+    if fit.model and stand_ins(fit.model):
+        text += " Where a picture shows a shorter rung than the scored one, its title says so."
+    if networks := _images(fit, "network-*", text):
         yield heading("Network")
         yield networks[0]
         yield from [folded("Further outputs", *networks[1:])] if networks[1:] else []

@@ -95,11 +95,12 @@ def panels(
     return figure, axes
 
 
-def log_scale(axes: Axes, subs: tuple[float, ...] = (1,)) -> None:
-    """On the y axis, labelled with plain numbers at these multiples of each power of ten."""
-    axes.set_yscale("log")
-    axes.yaxis.set(major_locator=LogLocator(subs=subs, numticks=8), minor_formatter=NullFormatter())
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+def log_scale(axes: Axes, subs: tuple[float, ...] = (1,), along: str = "y") -> None:
+    """Labelled with plain numbers at these multiples of each power of ten."""
+    axes.set(**{f"{along}scale": "log"})
+    axis = axes.yaxis if along == "y" else axes.xaxis
+    axis.set(major_locator=LogLocator(subs=subs, numticks=8), minor_formatter=NullFormatter())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
 def legend_above(figure: Figure, axes: Axes) -> None:

@@ -12,31 +12,62 @@ from kanbench.report.blocks import (
     Table,
     Text,
     folded,
+    heading,
     note,
     number,
     proved_bounds,
     valid_range,
 )
+from kanbench.report.rungs import describe, stand_ins
 
 _LONG_TABLE = 12  # levels; longer tables start folded
 _LONG_EQUATION = 6  # outputs
+_MANY_LINES = 12  # definitions
 _READABLE = 150  # nodes in all the outputs of a rung
 
 
 def equation_blocks(model: EquationModel) -> list[Block]:
     equation = model.equation
-    formula: Block = typeset.formula(equation)
-    if len(model.outputs) > _LONG_EQUATION:
-        formula = Group([formula], "scrolled")
-    blocks = [formula, *_factor_tables(equation)]
-    if len(blocks) > 1:
+    shorter = stand_ins(model)
+    text = folded("The equation as text (equations.txt)", Text(model.text(), "code"))
+    if shorter:
+        blocks: list[Block] = [
+            Text(
+                f"The scored equation is {describe(model)}. It is too long to typeset, so it stands "
+                "here as text, and a shorter one follows."
+            ),
+            text,
+        ]
+    else:
+        blocks = [_formula(equation)]
+    if tables := _factor_tables(equation):
+        blocks += tables
         blocks.append(note("A new category is flagged, and takes the factor of the one that fills a gap."))
     if model.exposure:
         blocks.append(
             Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
         )
     blocks += [_legend(equation), Bullets(model.notes())]
-    return [*blocks, folded("The equation as text (equations.txt)", Text(model.text(), "code"))]
+    return [*blocks, *(_stand_in(shorter[0], model.rung) if shorter else [text])]
+
+
+def _formula(equation: Equation) -> Block:
+    formula = typeset.formula(equation)
+    is_long = len(equation.outputs) > _LONG_EQUATION or len(formula.lines) > _MANY_LINES
+    return Group([formula], "scrolled") if is_long else formula
+
+
+def _stand_in(shorter: EquationModel, scored: int) -> list[Block]:
+    warning = (
+        f"This is {describe(shorter)}. The scores, ranges and curves on this page belong to rung {scored}. "
+        f"For this one's ranges and text: kanbench ladder MODEL.json --rung {shorter.rung}"
+    )
+    return [
+        heading("A shorter equation, which was not scored"),
+        Text(warning, "warning"),
+        _formula(shorter.equation),
+        *_factor_tables(shorter.equation),
+    ]
 
 
 def _legend(equation: Equation) -> Table:
@@ -96,7 +127,7 @@ def ladder_table(model: EquationModel) -> Table:
 
 
 def shorter_equations(model: EquationModel) -> list[Block]:
-    """The rungs below the one shown, so that one can be chosen without leaving the page."""
+    """The rungs below the scored one, so that one can be chosen without leaving the page."""
     blocks: list[Block] = []
     for rung, size in enumerate(model.ladder_table()["size"][: model.rung]):
         equation = model.with_rung(rung).equation

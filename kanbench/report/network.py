@@ -26,7 +26,7 @@ _LONG_COLUMN = 14  # boxes; more are staggered in two columns
 
 @style()
 def plot_network(
-    model: EquationModel, stage: str = "symbolic", outputs: Sequence[int] | None = None
+    model: EquationModel, stage: str = "symbolic", outputs: Sequence[int] | None = None, title: str = ""
 ) -> Figure:
     """Draw the "symbolic" or the "spline" network behind the outputs at those positions (by default all)."""
     if stage not in ("symbolic", "spline"):
@@ -35,10 +35,13 @@ def plot_network(
     names = dict(enumerate(model.equation.symbols.values)) if stage == "symbolic" else {}
     shown = {network.outputs[j]: model.output_names[j] for j in outputs or range(len(network.outputs))}
     picture = _lay_out(network, network.nodes_behind(shown))
-    width, height = max(x for x, _ in picture.values.values()) + 2 * _MARGIN, picture.height + 0.3
+    width = max(x for x, _ in picture.values.values()) + 2 * _MARGIN
+    height = picture.height + (0.9 if title else 0.3)
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(height / 2, -height / 2))
     axes.set_axis_off()
+    if title:
+        axes.text(0.15 - _MARGIN, 0.1 - height / 2, title, va="top", weight="bold", fontsize=10)
     _draw_edges(axes, picture, value_spans(model, network))
     for value, (x, y) in picture.values.items():
         if value < network.n_inputs:

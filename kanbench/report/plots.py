@@ -28,12 +28,14 @@ from kanbench.report.drawing import (
 from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
 from kanbench.report.results import Case, Fit
+from kanbench.report.rungs import stand_ins
 from kanbench.study.records import optional_csv, read_csv
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
 MAX_POINTS = 3000
 _BANDS = 20
+_LONG_LADDER = 150  # nodes an output
 
 
 @style()
@@ -55,9 +57,17 @@ def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
         yield "ladder", _ladder(model)
     response = optional_csv(fit.folder / "response.csv", text=("value",))
     for position, output in enumerate(model.output_names[:MAX_OUTPUTS]):
-        yield f"network-{position + 1}", plot_network(model, outputs=[position])
+        yield f"network-{position + 1}", _network(model, position)
         if response is not None and model.network.used_inputs:
             yield f"response-{position + 1}", _responses(response[response["output"] == output], model, case)
+
+
+def _network(model: EquationModel, position: int) -> Figure:
+    """The picture names its own rung, since MLflow and the folder show it without the page."""
+    if not (shorter := stand_ins(model)):
+        return plot_network(model, outputs=[position])
+    title = f"Rung {shorter[0].rung}. The scored equation, rung {model.rung}, is too large to draw."
+    return plot_network(shorter[0], outputs=[position], title=title)
 
 
 def _parity(fit: Fit, case: Case) -> Figure:
@@ -162,9 +172,12 @@ def _ladder(model: EquationModel) -> Figure:
     axes.plot(table["size"], errors, "o-", markersize=4)
     axes.plot(table["size"][model.rung], errors[model.rung], "o", color=COLOURS[1], markersize=9)
     for rung, point in enumerate(zip(table["size"], errors, strict=True)):
-        offset = (-4, 8) if rung == model.rung else (4, 5)  # the next rung is often right beside the default
+        # Neighbours are often close together, so their numbers take turns above and below the line.
+        offset = (-4, 8) if rung == model.rung else (4, 5) if (model.rung - rung) % 2 == 0 else (-10, -10)
         axes.annotate(str(rung), point, xytext=offset, textcoords="offset points", fontsize=7.5)
     if errors.max() > 10 * errors.min():
         log_scale(axes)
+    if table["size"].max() > _LONG_LADDER:  # one long rung would push the others into a corner
+        log_scale(axes, (1, 2, 5), "x")
     axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")
     return figure

@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
+from kanbench.models.equation import EquationModel
 from kanbench.report import paper
 from kanbench.report.comparison import findings, outliers_dropped, output_rows, overview_table
 from kanbench.report.results import Case, Run
+from kanbench.report.rungs import describe, stand_ins
 from kanbench.report.tables import brief_accuracy_table, data_notes, tuning_caveat, unused_keys, warnings_of
 from kanbench.study.metrics import error_metric
 
@@ -37,16 +40,26 @@ def _dataset(case: Case) -> Iterator[str]:
     yield case.title
     model = case.main.model if case.main else None
     if case.main and model and model.ladder:
-        lines = model.text().rstrip().splitlines()
-        if len(lines) > _MAX_LINES:
-            lines = _whole_definitions(model.text(legend=False).rstrip().splitlines())
-            lines.append(f"# The whole equation, with its legend, is in {case.main.folder / 'equations.txt'}")
-        yield "\n".join(lines)
+        yield "\n".join(_equation(model, case.main.folder / "equations.txt"))
     yield f"Accuracy on the test rows\n{brief_accuracy_table(case).as_text()}"
     caveat = [case.spec["caveat"]] * (not case.spec["published"])  # otherwise it stands under Table 4
     yield "\n".join(
         filter(None, [*data_notes(case), *(model.notes() if model else ()), *warnings_of(case), *caveat])
     )
+
+
+def _equation(model: EquationModel, path: Path) -> list[str]:
+    if not (shorter := stand_ins(model)):
+        lines = model.text().splitlines()
+        if len(lines) <= _MAX_LINES:
+            return lines
+        lines = _whole_definitions(model.text(legend=False).splitlines())
+        return [*lines, f"# The whole equation, with its legend, is in {path}"]
+    scored = [f"# The scored equation is {describe(model)}.", f"# It is too long to show, and is in {path}"]
+    for other in shorter:
+        if len(lines := other.text(legend=False).splitlines()) <= _MAX_LINES:
+            return [f"# Shorter, and not scored: {describe(other)}", *lines, "", *scored]
+    return scored
 
 
 def _whole_definitions(lines: list[str]) -> list[str]:

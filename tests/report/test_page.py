@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -9,8 +10,12 @@ import pandas as pd
 import pytest
 
 from kanbench import load
+from kanbench.errors import InputError
+from kanbench.fitting.long_forms import mean_of
+from kanbench.network.size import output_sizes
 from kanbench.pipeline.cli import main
 from kanbench.report.page import write_report
+from kanbench.report.plots import _network
 from kanbench.report.summary import terminal_summary
 
 QUICK = ["workers=1", "tracking.enabled=false", "effort=0.1", "shap.max_evaluations=20000"]
@@ -169,3 +174,29 @@ def test_comparison(tmp_path):
     assert "boosting is better than linear" in page.text and "boosting is better" in terminal_summary(folder)
     assert "a time or a group: 'site'" in page.text and "between the two schemes" in page.text
     assert "With one input" in page.text and "With two inputs" in page.text
+
+
+def test_a_shorter_rung_stands_beside_one_too_long_to_read(fitted, tmp_path):
+    folder = shutil.copytree(fitted, tmp_path / "run")
+    path = folder / "table/kan/model.json"
+    model = load(path)
+    rungs, scored = model.ladder.rungs, len(model.ladder.rungs)
+    long = mean_of([model.network] * 30)
+    rung = replace(rungs[model.rung], network=long, sizes=output_sizes(long))
+    ladder = replace(model.ladder, rungs=(*rungs, rung), default=scored)
+    replace(model, ladder=ladder, rung=scored).save(path)
+    write_report(folder)
+    page, summary = Page(folder), terminal_summary(folder)
+    assert f"The scored equation is rung {scored} " in page.text and load(path).text() in page.text
+    assert f"This is rung {scored - 1} " in page.text
+    assert f"not scored: rung {scored - 1} " in summary and f"scored equation is rung {scored} " in summary
+    assert model.with_rung(-1).text(legend=False) in summary
+    titles = [text.get_text() for text in _network(load(path), 0).axes[0].texts]
+    assert titles[0].startswith(f"Rung {scored - 1}. The scored equation, rung {scored},")
+
+
+def test_a_damaged_result_is_named(fitted, tmp_path):
+    folder = shutil.copytree(fitted, tmp_path / "run")
+    (folder / "table/kan/result.json").write_text("{")
+    with pytest.raises(InputError, match="result.json is damaged"):
+        write_report(folder)

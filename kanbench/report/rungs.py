@@ -1,0 +1,22 @@
+"""What to show beside a scored equation that is too long to read."""
+
+from kanbench.models.equation import EquationModel
+from kanbench.report.blocks import number
+
+# Expression nodes in a rung's largest output
+_TOO_LONG, _READABLE = 300, 150
+
+
+def stand_ins(model: EquationModel) -> list[EquationModel]:
+    """The model at each of its readable rungs, the most accurate first. Empty if its own rung will do."""
+    sizes = [max(rung.sizes) for rung in model.ladder.rungs] if model.ladder else []
+    if not sizes or sizes[model.rung] <= _TOO_LONG:
+        return []
+    shorter = (model.with_rung(rung) for rung in reversed(range(model.rung)) if sizes[rung] <= _READABLE)
+    return [other for other in shorter if other.network.used_inputs]
+
+
+def describe(model: EquationModel) -> str:
+    row = model.ladder_table().loc[model.rung]
+    size = f"{row['size']:,.0f} nodes" + " an output" * (len(model.outputs) > 1)
+    return f"rung {model.rung} ({size}, {number(row['validation_error'], 3)} unexplained on validation rows)"

@@ -224,3 +224,11 @@ def test_a_test_file_in_another_unit_is_refused(tmp_path):
     (tmp_path / "b.csv").write_text("m,y\n1000 g,1\n2000 g,2\n")
     with pytest.raises(InputError, match="'m' is in kg, but in the test file it is in g"):
         load_dataset({}, path=tmp_path / "a.csv", test_path=tmp_path / "b.csv", targets="y")
+
+
+def test_a_file_of_settings_is_read_as_the_command_line_reads_it(tmp_path):
+    path = tmp_path / "own.yaml"
+    path.write_text("targets: ['\\${x}']\ntitle: ${path}\npath: a.csv\nfnn: {learning_rate: 1e-3}\n")
+    spec = parse_spec(read_spec_file(path))
+    assert (spec.name, spec.targets, spec.title) == ("own", ("${x}",), "a.csv")
+    assert spec.fnn == {"learning_rate": 0.001}

@@ -18,8 +18,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 import kanbench
 from kanbench.errors import InputError
 from kanbench.files import discard_partial_files
-from kanbench.pipeline.records import read_json
 from kanbench.pipeline.store import OUTPUTS
+from kanbench.study.records import read_json
 
 # These say where and how fast a run goes, and change none of its results
 _INCIDENTAL = ("name", "out", "workers", "cluster", "tracking")
@@ -93,6 +93,13 @@ class Request:
         ]
         keys = [key for key in keys if not key.startswith("cases.")] or keys
         return keys + ["kanbench's version"] * (made_by != version and not only_shown)
+
+
+def saved_folds(out: str) -> Any:
+    """`compare.folds` of the run in that folder, if it holds one."""
+    folder = Path(out).expanduser()
+    saved = _saved_config(folder, read_json(folder / "run.json")) if (folder / "run.json").exists() else None
+    return saved and saved["compare"]["folds"]
 
 
 def _refuse_other_results(folder: Path, request: Request) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from textwrap import shorten
@@ -19,14 +20,14 @@ from kanbench.pipeline.cases import Case, load_case
 from kanbench.pipeline.collect import write_governance, write_run_tables
 from kanbench.pipeline.config import Plan
 from kanbench.pipeline.overrides import key_of
-from kanbench.pipeline.records import read_json, write_json
 from kanbench.pipeline.scheduler import Scheduler
+from kanbench.pipeline.settings import USUAL_FOLDS
 from kanbench.pipeline.status import error_message
 from kanbench.pipeline.store import Store, without_passwords
 from kanbench.pipeline.tracking import Tracker
 from kanbench.pipeline.units import Unit, plan_units
 from kanbench.pipeline.workers import start_workers
-from kanbench.report.results import read_table
+from kanbench.study.records import read_csv, read_json, write_json
 
 _REPORT_INTERVAL = 120.0  # seconds between drawings of the report within a long case
 _PROVENANCE = ("command", "fingerprint", "versions", "git_commit")
@@ -34,6 +35,7 @@ _PROVENANCE = ("command", "fingerprint", "versions", "git_commit")
 
 def run(plan: Plan) -> int:
     """Run or resume the plan, and return the exit status."""
+    plan = _with_saved_folds(plan)
     cases, unread = [], {}
     for case in plan.cases:
         try:
@@ -46,6 +48,15 @@ def run(plan: Plan) -> int:
     request = folder.Request(plan.to_dict(), checksums, tuple(map(key_of, plan.overrides)))
     with folder.claim(plan.settings.out, plan.name, request) as root:
         return _Run(plan, root, cases, checksums, unread).execute()
+
+
+def _with_saved_folds(plan: Plan) -> Plan:
+    """Version 0.1.0 saved its default as a number. The command that made such a folder still opens it."""
+    settings = plan.settings
+    if settings.compare.folds or settings.out is None or folder.saved_folds(settings.out) != USUAL_FOLDS:
+        return plan
+    compare = settings.compare.model_copy(update={"folds": USUAL_FOLDS})
+    return replace(plan, settings=settings.model_copy(update={"compare": compare}))
 
 
 def _say(message: str) -> None:
@@ -252,7 +263,7 @@ class _Run:
 def _headline(unit: Unit) -> str:
     if unit.status == "failed":
         return f"failed. {unit.error}"
-    scores = read_table(unit.folder / "metrics.csv").query("split == 'test'")
+    scores = read_csv(unit.folder / "metrics.csv").query("split == 'test'")
     name = "R²" if unit.case.protocol.loss == "squared_error" else "share of deviance explained"
     return (
         f"test {name} {scores.loc[scores['stage'] == scores['stage'].iloc[-1], 'd2'].mean(skipna=False):.5f}"

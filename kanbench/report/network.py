@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -12,8 +13,8 @@ from matplotlib.figure import Figure
 from kanbench.errors import InputError
 from kanbench.models.equation import EquationModel
 from kanbench.network.graph import Floats, Network
-from kanbench.report.drawing import COLOURS, FAINT, INK, short, style
-from kanbench.report.edges import Edge, edges_into, nodes_behind, value_spans
+from kanbench.report.drawing import COLOURS, FAINT, INK, png, short, style
+from kanbench.report.edges import Edge, edges_into, value_spans
 
 Point = tuple[float, float]
 
@@ -25,7 +26,7 @@ _LONG_COLUMN = 14  # boxes; more are staggered in two columns
 
 @style()
 def plot_network(
-    model: EquationModel, stage: str = "symbolic", outputs: Sequence[int] | None = None
+    model: EquationModel, stage: str = "symbolic", outputs: Sequence[int] | None = None, title: str = ""
 ) -> Figure:
     """Draw the "symbolic" or the "spline" network behind the outputs at those positions (by default all)."""
     if stage not in ("symbolic", "spline"):
@@ -33,11 +34,14 @@ def plot_network(
     network = model.equation.network if stage == "symbolic" else model.spline
     names = dict(enumerate(model.equation.symbols.values)) if stage == "symbolic" else {}
     shown = {network.outputs[j]: model.output_names[j] for j in outputs or range(len(network.outputs))}
-    picture = _lay_out(network, nodes_behind(network, tuple(shown)))
-    width, height = max(x for x, _ in picture.values.values()) + 2 * _MARGIN, picture.height + 0.3
+    picture = _lay_out(network, network.nodes_behind(shown))
+    width = max(x for x, _ in picture.values.values()) + 2 * _MARGIN
+    height = picture.height + (0.9 if title else 0.3)
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(height / 2, -height / 2))
     axes.set_axis_off()
+    if title:
+        axes.text(0.15 - _MARGIN, 0.1 - height / 2, title, va="top", weight="bold", fontsize=10)
     _draw_edges(axes, picture, value_spans(model, network))
     for value, (x, y) in picture.values.items():
         if value < network.n_inputs:
@@ -51,6 +55,8 @@ def plot_network(
             axes.text(x, y - 0.17, names.get(value, ""), ha="center", va="bottom")
     for point in picture.products.values():
         _dot(axes, point, "×", FAINT, 0.18)
+    # A notebook knows how to show figures only once pyplot has been used.
+    figure._repr_png_ = partial(png, figure)  # type: ignore[attr-defined]
     return figure
 
 

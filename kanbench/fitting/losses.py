@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from kanbench.errors import InputError
+from kanbench.loss_names import LOSS_NAMES, LossName
 from kanbench.network.graph import Floats
 
 
@@ -60,12 +61,12 @@ Loss = SquaredError | Tweedie
 def make_loss(name: str, tweedie_power: float = 1.5) -> Loss:
     if name == "tweedie" and not 1 < tweedie_power < 2:
         raise InputError(f"tweedie_power must lie between 1 and 2, not {tweedie_power!r}")
-    losses: dict[str, Loss] = {
+    losses: dict[LossName, Loss] = {
         "squared_error": SquaredError(),
         "poisson": Tweedie(1),
         "gamma": Tweedie(2),
         "tweedie": Tweedie(tweedie_power),
     }
-    if name not in losses:
-        raise InputError(f"Unknown loss {name!r}. Choose from {', '.join(losses)}")
+    if name not in LOSS_NAMES:
+        raise InputError(f"Unknown loss {name!r}. Choose from {', '.join(LOSS_NAMES)}")
     return losses[name]

@@ -60,13 +60,17 @@ def _enough(front: list[Scored], shares: Floats, fitted: Problem, limit: float) 
     return int(np.where(shares < limit, costs, np.inf).argmin()) if shares.min() < limit else len(front) - 1
 
 
-def choose(shops: Sequence[Workshop], validation: Problem) -> Choice:
+def choose(shops: Sequence[Workshop], validation: Problem, consensus: Problem | None) -> Choice:
     """An equation's merit blends its validation error with its score on the fitted rows, which steadies the
     choice when the validation rows are few. The default is the shortest within a standard error of the best.
+    Straying from the `consensus` counts as validation error.
     """
     fitted, front, baseline = shops[0].problem, _front(shops), shops[0].baseline
     errors = np.array([validation.row_deviances(scored.network) for scored in front])
     totals = errors.sum(axis=1) + 1e3 * fitted.floor
+    if consensus:
+        strays = [consensus.row_deviances(scored.network).mean() for scored in front]
+        totals += validation.weights.sum() * np.array(strays)
     shares = errors.sum(axis=1) / _null_deviance(validation)
     trust = 0.7 * validation.n_rows / (validation.n_rows + 50)
     scores = np.array([min(scored.score / fitted.n_rows, 1e9) for scored in front])
@@ -84,5 +88,5 @@ def choose(shops: Sequence[Workshop], validation: Problem) -> Choice:
     sizes = np.array([scored.size for scored in front])
     caps = np.geomspace(max(min(6, sizes[best]), 1), sizes[best], _RUNGS) + 1e-9
     picked = sorted({default, best} | {int(merits[sizes <= cap].argmin()) for cap in caps})
-    picked = [i for n, i in enumerate(picked) if i == default or (totals[i] < totals[picked[:n]]).all()]
+    picked = [i for n, i in enumerate(picked) if i == default or (shares[i] < shares[picked[:n]]).all()]
     return Choice([front[i].network for i in picked], shares[picked].tolist(), picked.index(default))

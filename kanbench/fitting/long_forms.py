@@ -22,9 +22,11 @@ def mean_of(networks: Sequence[Network]) -> Network:
     return topped(joined, Node(0.0, tuple(Term(share, (Shape(output),)) for output in joined.outputs)))
 
 
-def _mean(problem: Problem, validation: Problem, shops: list[Workshop], bar: float) -> Step | None:
+def _mean(
+    problem: Problem, validation: Problem, consensus: Problem | None, shops: list[Workshop], bar: float
+) -> Step | None:
     """Where there is no short law, each search ends with errors of its own, and these partly cancel."""
-    choices = [choose([shop], validation) for shop in shops]
+    choices = [choose([shop], validation, consensus) for shop in shops]
     ranked = sorted(choices, key=lambda choice: choice.errors[choice.default])
     members = [choice.networks[choice.default] for choice in ranked]
     # The worst is left out: it may be a search that went astray.
@@ -48,12 +50,12 @@ def _surface(
 
 
 def add_long_forms(
-    problem: Problem, validation: Problem, shops: list[Workshop], steps: list[Step]
+    problem: Problem, validation: Problem, consensus: Problem | None, shops: list[Workshop], steps: list[Step]
 ) -> list[Step]:
     default = [step for step in steps if step.up_to_default][-1]
     inputs, bar = default.network.used_inputs, min(step.validation_error for step in steps)
     for make in (
-        partial(_mean, problem, validation, shops),
+        partial(_mean, problem, validation, consensus, shops),
         partial(_surface, problem, validation, shops[0], inputs),
     ):
         if not problem.meter.overdue and (step := make(bar)):

@@ -3,6 +3,7 @@
 import math
 
 from kanbench.fitting.choice import ample, choose, unexplained
+from kanbench.fitting.consensus import consensus
 from kanbench.fitting.finishing import FULL_REFIT, Step, as_step, refitted
 from kanbench.fitting.long_forms import add_long_forms
 from kanbench.fitting.problem import Problem
@@ -40,7 +41,8 @@ def find_steps(
     """One output's finished equations, shortest first. `thorough` adds the long forms."""
     _fill_archive(min(leaders, key=lambda leader: leader.best.score), work)
     shops, steps = [leader.shop for leader in leaders], list[Step]()
-    networks, errors, default = choose(shops, validation)
+    agreed = consensus(leaders)
+    networks, errors, default = choose(shops, validation, agreed)
     for index, (network, error) in enumerate(zip(networks, errors, strict=True)):
         iterations = FULL_REFIT if index == default or len(network.program.factors) < 12 else 4
         if step := as_step(problem, refitted(problem, network, iterations), error, index <= default):
@@ -50,7 +52,7 @@ def find_steps(
         error = unexplained(validation, constant)
         steps[:0] = filter(None, [as_step(problem, refitted(problem, constant), error, True)])
     if thorough and errors[default] > ample(problem):
-        steps = add_long_forms(problem, validation, shops, steps)
+        steps = add_long_forms(problem, validation, agreed, shops, steps)
     return _rising(steps)
 
 

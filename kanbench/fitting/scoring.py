@@ -28,16 +28,21 @@ class Scored(NamedTuple):
     size: int
 
 
-def _probes(problem: Problem, rng: np.random.Generator) -> Floats:
-    """Points between and just beyond the rows, then points all over the box; as inputs by points."""
+def between_rows(problem: Problem, count: int, rng: np.random.Generator) -> Floats:
+    """Points between and just beyond the rows."""
     X, (low, high) = problem.X, problem.box.T
-    extremes = np.concatenate([X.argmin(axis=0), X.argmax(axis=0)])[: _PROBES // 2]
-    anchors = X[np.concatenate([extremes, rng.integers(len(X), size=_PROBES - len(extremes))])]
+    extremes = np.concatenate([X.argmin(axis=0), X.argmax(axis=0)])[: count // 2]
+    anchors = X[np.concatenate([extremes, rng.integers(len(X), size=count - len(extremes))])]
     others, spread = X[rng.permutation(len(X))[:200]], X.std(axis=0) + 1e-300
     distances = ((others / spread) ** 2).sum(axis=1) - 2 * (anchors / spread) @ (others / spread).T
     neighbours = others[np.argsort(distances, axis=1)[:, min(2, len(others) - 1)]]
     near = np.clip(anchors + rng.uniform(-0.3, 0.7, anchors.shape) * (neighbours - anchors), low, high)
-    near = np.where(problem.few_valued, np.where(rng.random(near.shape) < 0.3, neighbours, anchors), near)
+    return np.where(problem.few_valued, np.where(rng.random(near.shape) < 0.3, neighbours, anchors), near)
+
+
+def _probes(problem: Problem, rng: np.random.Generator) -> Floats:
+    """Points between the rows, then points all over the box; as inputs by points."""
+    near, (low, high) = between_rows(problem, _PROBES, rng), problem.box.T
     far = low + (high - low) * np.clip(rng.uniform(-0.15, 1.15, near.shape), 0, 1)
     points = np.concatenate([near, far])
     return np.ascontiguousarray(np.where(np.array(problem.levels) > 0, points.round(), points).T)

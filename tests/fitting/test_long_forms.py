@@ -5,13 +5,18 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import PolynomialFeatures
 
+from kanbench.fitting.choice import choose
+from kanbench.fitting.consensus import consensus
 from kanbench.fitting.finishing import Step
 from kanbench.fitting.long_forms import mean_of
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.rungs import _rising
+from kanbench.fitting.search import Search
 from kanbench.fitting.settings import Settings
+from kanbench.fitting.solver import as_it_stands
 from kanbench.fitting.surfaces import choose_monomials, fit_surface
+from kanbench.fitting.workshop import Workshop
 from kanbench.models.kan import KANRegressor
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Shape, Term
@@ -88,3 +93,18 @@ def test_the_default_stops_adding_corrections_to_a_nearly_exact_equation():
 def test_a_step_no_shorter_than_a_better_one_goes():
     steps = [Step(None, size, 1 / rank, rank <= 2) for rank, size in enumerate([3, 9, 9, 20, 12], 1)]
     assert [(step.size, step.up_to_default) for step in _rising(steps)] == [(3, True), (9, True), (12, False)]
+
+
+def test_other_searches_outvote_a_spike_on_which_no_validation_row_lands():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (300, 1))
+    fitted = problem_for(X, 2 * X[:, 0] + rng.normal(0, 0.01, 300))
+    validation = fitted.subset(np.flatnonzero(np.abs(X[:, 0] - 0.5) > 0.1))
+    rough = single(1, 0.01, [Term(2.0, (Shape(0),))])
+    spiked = single(1, 0.0, [Term(2.0, (Shape(0),)), Term(1.0, (Shape(0, "gaussian", 100.0, 0.5),))])
+    leaders = [Search(Workshop(fitted, rng), as_it_stands(fitted, rough)) for _ in range(3)]
+    shops = [leader.shop for leader in leaders]
+    shops[0].archive[20] = leaders[0].best._replace(network=spiked, size=20, score=leaders[0].best.score - 1)
+    alone, together = (choose(shops, validation, agreed) for agreed in (None, consensus(leaders)))
+    assert alone.networks[alone.default] == spiked
+    assert together.networks[together.default] == rough

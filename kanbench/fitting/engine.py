@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from kanbench.errors import InputError
 from kanbench.fitting import rungs, sampling, splines
 from kanbench.fitting.budget import Meter, count_searches, is_thorough, work_per_output
-from kanbench.fitting.finishing import Step
+from kanbench.fitting.finishing import Steps
 from kanbench.fitting.losses import make_loss
 from kanbench.fitting.outliers import mute_outliers
 from kanbench.fitting.problem import Problem
@@ -35,7 +35,7 @@ class Result:
 
 class _Output(NamedTuple):
     spline: Network
-    steps: list[Step]
+    steps: Steps
     leaders: list[Network]  # each search's best equation, for later outputs to start from
 
 
@@ -60,12 +60,13 @@ def _fit_output(
     else:
         spline, shown = as_it_stands(fitted, splines.prune(fitted, as_it_stands(fitted, start))), start
     if not settings.symbolic:
-        return _Output(shown, [], [])
-    if start is None:
+        return _Output(shown, Steps([], 0), [])
+    only_spline = start is not None
+    if not only_spline:
         fitted, held_out, spline = mute_outliers(fitted, held_out, spline)
-    thorough = is_thorough(settings) and start is None
+    thorough = is_thorough(settings) and not only_spline
     givens = [
-        Given(spline, start is not None, [done.leaders[i % len(done.leaders)] for done in earlier])
+        Given(spline, only_spline, [done.leaders[i % len(done.leaders)] for done in earlier])
         for i in range(count_searches(settings, fitted.n_rows) if thorough else 1)
     ]
     allowance = work_per_output(settings, fitted.n_rows, len(fitted.varying), n_outputs)

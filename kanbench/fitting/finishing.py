@@ -23,7 +23,13 @@ class Step(NamedTuple):
     network: Network
     size: int
     validation_error: float
-    up_to_default: bool  # the default is the last step of which this is true
+
+
+class Steps(NamedTuple):
+    """One output's finished equations, shortest first."""
+
+    steps: list[Step]
+    default: int
 
 
 def rounded(problem: Problem, network: Network) -> Network:
@@ -47,7 +53,7 @@ def _balanced(problem: Problem, network: Network) -> Network:
     return with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
 
 
-def as_step(problem: Problem, network: Network, error: float, up_to_default: bool) -> Step | None:
+def as_step(problem: Problem, network: Network, error: float) -> Step | None:
     """Write in the link, so that the network is the whole equation. None if it is too long or unproved."""
     if problem.loss.log_link and network.nodes[-1].terms:
         network = exponentiated(_balanced(problem, network))
@@ -56,4 +62,4 @@ def as_step(problem: Problem, network: Network, error: float, up_to_default: boo
     size = output_sizes(network)[0]
     if size > (problem.settings.max_size or math.inf) or not certify(network, problem.box, problem.monotone):
         return None
-    return Step(network, size, error, up_to_default)
+    return Step(network, size, error)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from kanbench.fitting.choice import choose, unexplained
-from kanbench.fitting.finishing import Step, as_step, refitted, rounded
+from kanbench.fitting.finishing import Step, Steps, as_step, refitted, rounded
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.surfaces import choose_monomials, fit_surface
 from kanbench.fitting.workshop import Workshop
@@ -26,14 +26,16 @@ def _mean(
     problem: Problem, validation: Problem, consensus: Problem | None, shops: list[Workshop], bar: float
 ) -> Step | None:
     """Where there is no short law, each search ends with errors of its own, and these partly cancel."""
+    if len(shops) < 2:
+        return None
     choices = [choose([shop], validation, consensus) for shop in shops]
     ranked = sorted(choices, key=lambda choice: choice.errors[choice.default])
     members = [choice.networks[choice.default] for choice in ranked]
     # The worst is left out: it may be a search that went astray.
     members = members[: max(len(members) - 1, 2)]
-    if len(members) < 2 or (error := unexplained(validation, mean_of(members))) >= bar:
+    if (error := unexplained(validation, mean_of(members))) >= bar:
         return None
-    return as_step(problem, mean_of([refitted(problem, member) for member in members]), error, False)
+    return as_step(problem, mean_of([refitted(problem, member) for member in members]), error)
 
 
 def _surface(
@@ -46,20 +48,20 @@ def _surface(
     error = unexplained(validation, draft)
     if not error * (1 + 3 * shop.judge.spikes(draft)) < bar or not fitted.admits(draft):
         return None
-    return as_step(problem, rounded(problem, fit_surface(problem, monomials)), error, False)
+    return as_step(problem, rounded(problem, fit_surface(problem, monomials)), error)
 
 
 def add_long_forms(
-    problem: Problem, validation: Problem, consensus: Problem | None, shops: list[Workshop], steps: list[Step]
-) -> list[Step]:
-    default = [step for step in steps if step.up_to_default][-1]
-    inputs, bar = default.network.used_inputs, min(step.validation_error for step in steps)
+    problem: Problem, validation: Problem, consensus: Problem | None, shops: list[Workshop], searched: Steps
+) -> Steps:
+    steps, default = searched
+    inputs, bar = steps[default].network.used_inputs, min(step.validation_error for step in steps)
     for make in (
         partial(_mean, problem, validation, consensus, shops),
         partial(_surface, problem, validation, shops[0], inputs),
     ):
         if not problem.meter.overdue and (step := make(bar)):
-            is_default = step.validation_error < _CLEAR_GAIN * default.validation_error
-            default = step if is_default else default
-            steps, bar = [*steps, step._replace(up_to_default=is_default)], step.validation_error
-    return steps
+            if step.validation_error < _CLEAR_GAIN * steps[default].validation_error:
+                default = len(steps)
+            steps, bar = [*steps, step], step.validation_error
+    return Steps(steps, default)

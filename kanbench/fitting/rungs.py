@@ -1,15 +1,17 @@
 """From one output's searches to its few finished equations, and from all outputs' to the ladder."""
 
 import math
+from bisect import bisect_left
 
-from kanbench.fitting.choice import ample, choose, unexplained
+from kanbench.fitting.choice import Choice, ample, choose, unexplained
 from kanbench.fitting.consensus import consensus
-from kanbench.fitting.finishing import FULL_REFIT, Step, as_step, refitted
+from kanbench.fitting.finishing import FULL_REFIT, Step, Steps, as_step, refitted
 from kanbench.fitting.long_forms import add_long_forms
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.search import Search
 from kanbench.fitting.solver import Fit
 from kanbench.fitting.starts import plain
+from kanbench.fitting.workshop import Workshop
 from kanbench.network.certificate import certify
 from kanbench.network.ladder import Ladder, Rung
 from kanbench.network.surgery import join
@@ -25,50 +27,54 @@ def _fill_archive(search: Search, work: float) -> None:
         pass
 
 
-def _rising(steps: list[Step]) -> list[Step]:
-    """Tidying changes sizes. A step goes if a later, and so better, one is no longer."""
-    kept: list[Step] = []
-    for step in steps:
-        while kept and kept[-1].size >= step.size:
-            step = step._replace(up_to_default=kept.pop().up_to_default or step.up_to_default)
-        kept.append(step)
-    return kept
+def _rising(steps: list[Step], default: int) -> Steps:
+    """Tidying changes sizes. A step gives way to a later, and so better, one that is no longer."""
+    kept = [i for i, step in enumerate(steps) if all(step.size < later.size for later in steps[i + 1 :])]
+    return Steps([steps[i] for i in kept], bisect_left(kept, default))
+
+
+def _finish(problem: Problem, validation: Problem, shop: Workshop, choice: Choice) -> Steps:
+    """If the chosen default cannot be finished, the next shorter step takes its place, or else a constant."""
+    steps, default = list[Step](), -1
+    for index, (network, error) in enumerate(zip(choice.networks, choice.errors, strict=True)):
+        iterations = FULL_REFIT if index == choice.default or len(network.program.factors) < 12 else 4
+        if step := as_step(problem, refitted(problem, network, iterations), error):
+            steps.append(step)
+            default += index <= choice.default
+    if default < 0:
+        constant = plain(shop).network
+        steps[:0] = filter(
+            None, [as_step(problem, refitted(problem, constant), unexplained(validation, constant))]
+        )
+    return Steps(steps, max(default, 0))
 
 
 def find_steps(
     problem: Problem, validation: Problem, leaders: list[Search], work: float, thorough: bool
-) -> list[Step]:
-    """One output's finished equations, shortest first. `thorough` adds the long forms."""
+) -> Steps:
+    """`thorough` adds the long forms."""
     _fill_archive(min(leaders, key=lambda leader: leader.best.score), work)
-    shops, steps = [leader.shop for leader in leaders], list[Step]()
-    agreed = consensus(leaders)
-    networks, errors, default = choose(shops, validation, agreed)
-    for index, (network, error) in enumerate(zip(networks, errors, strict=True)):
-        iterations = FULL_REFIT if index == default or len(network.program.factors) < 12 else 4
-        if step := as_step(problem, refitted(problem, network, iterations), error, index <= default):
-            steps.append(step)
-    if not any(step.up_to_default for step in steps):
-        constant = plain(shops[0]).network
-        error = unexplained(validation, constant)
-        steps[:0] = filter(None, [as_step(problem, refitted(problem, constant), error, True)])
-    if thorough and errors[default] > ample(problem):
-        steps = add_long_forms(problem, validation, agreed, shops, steps)
-    return _rising(steps)
+    shops, agreed = [leader.shop for leader in leaders], consensus(leaders)
+    choice = choose(shops, validation, agreed)
+    found = _finish(problem, validation, shops[0], choice)
+    if thorough and choice.errors[choice.default] > ample(problem):
+        found = add_long_forms(problem, validation, agreed, shops, found)
+    return _rising(*found)
 
 
-def assemble(outputs: list[list[Step]], problem: Problem) -> Ladder:
+def assemble(outputs: list[Steps], problem: Problem) -> Ladder:
     """Rung by rung, each output climbs the same share of its own steps towards its default, then past it."""
-    defaults = [max(i for i, step in enumerate(steps) if step.up_to_default) for steps in outputs]
-    top = max(defaults)
-    choices = [[round(rung * default / max(top, 1)) for default in defaults] for rung in range(top + 1)]
-    above = max(len(steps) - 1 - default for steps, default in zip(outputs, defaults, strict=True))
-    choices += [
-        [min(d + rung, len(s) - 1) for s, d in zip(outputs, defaults, strict=True)]
+    top = max(default for _, default in outputs)
+    above = max(len(steps) - 1 - default for steps, default in outputs)
+    climb = [
+        [steps[round(rung * default / max(top, 1))] for steps, default in outputs] for rung in range(top + 1)
+    ]
+    climb += [
+        [steps[min(default + rung, len(steps) - 1)] for steps, default in outputs]
         for rung in range(1, above + 1)
     ]
     rungs = []
-    for choice in choices:
-        steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
+    for steps in climb:
         network = join([step.network for step in steps])
         certificate = certify(network, problem.box, problem.monotone)
         assert certificate is not None, "each output was certified alone"

@@ -90,9 +90,10 @@ def test_the_default_stops_adding_corrections_to_a_nearly_exact_equation():
     assert ladder.rungs[-1].validation_errors < ladder.rungs[ladder.default].validation_errors
 
 
-def test_a_step_no_shorter_than_a_better_one_goes():
-    steps = [Step(None, size, 1 / rank, rank <= 2) for rank, size in enumerate([3, 9, 9, 20, 12], 1)]
-    assert [(step.size, step.up_to_default) for step in _rising(steps)] == [(3, True), (9, True), (12, False)]
+@pytest.mark.parametrize(("default", "moved"), [(0, 0), (1, 1), (2, 1), (3, 2), (4, 2)])
+def test_a_step_no_shorter_than_a_better_one_goes(default, moved):
+    steps = [Step(None, size, 1 / rank) for rank, size in enumerate([3, 9, 9, 20, 12], 1)]
+    assert _rising(steps, default) == ([steps[0], steps[2], steps[4]], moved)
 
 
 def test_other_searches_outvote_a_spike_on_which_no_validation_row_lands():

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 from kanbench.errors import InputError
 from kanbench.fitting.losses import make_loss
+from kanbench.limits import Limits, check_widths, counts
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.
 LIBRARY: dict[str, tuple[str, float]] = {
@@ -50,36 +50,26 @@ class Settings:
         return (function, exponent) in [LIBRARY[name] for name in self.library]
 
 
-# {setting: (type, least, most)}
-_RANGES: dict[str, tuple[type, float, float]] = {
-    "effort": (Real, 1e-3, 1e4),
-    "max_time": (Real, 1e-3, math.inf),
-    "max_size": (Integral, 1, math.inf),
-    "max_factors": (Integral, 1, 100),
-    "parsimony": (Real, 0, 1e6),
-    "grid": (Integral, 1, 200),
-    "k": (Integral, 1, 15),
-    "smoothness": (Real, 0, 1e12),
-    "sparsity": (Real, 0, 1e6),
-    "validation_fraction": (Real, 0.01, 0.9),
-    "tweedie_power": (Real, 1, 2),
+_LIMITS = {
+    "effort": Limits(1e-3, 1e4),
+    "max_time": Limits(1e-3),
+    "max_size": counts(1),
+    "max_factors": counts(1, 100),
+    "parsimony": Limits(0, 1e6),
+    "grid": counts(1, 200),
+    "k": counts(1, 15),
+    "smoothness": Limits(0, 1e12),
+    "sparsity": Limits(0, 1e6),
+    "validation_fraction": Limits(0.01, 0.9),
+    "tweedie_power": Limits(1, 2),
 }
 
 
-def _check_range(name: str, value: object, kind: type, least: float, most: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:  # type: ignore[operator]
-        span = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
-        raise InputError(f"{name} must be a {'whole ' * (kind is Integral)}number {span}, not {value!r}")
-
-
 def check_settings(settings: Settings) -> None:
-    for name, limits in _RANGES.items():
+    for name, limits in _LIMITS.items():
         if getattr(settings, name) is not None or name not in ("max_time", "max_size"):
-            _check_range(name, getattr(settings, name), *limits)
-    if not isinstance(settings.hidden_layers, tuple | list):
-        raise InputError(f"hidden_layers must be a list of widths, not {settings.hidden_layers!r}")
-    for width in settings.hidden_layers:
-        _check_range("Each width in hidden_layers", width, Integral, 1, 100)
+            limits.check(name, getattr(settings, name))
+    check_widths("hidden_layers", settings.hidden_layers, most=100)
     make_loss(settings.loss, settings.tweedie_power)
     if settings.start not in ("auto", "glm"):
         raise InputError(f"start must be 'auto' or 'glm', not {settings.start!r}")

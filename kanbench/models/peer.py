@@ -1,11 +1,10 @@
 """What the models beside `KANRegressor` share: checks of their parameters, and the steps of a fit."""
 
 import math
-from collections.abc import Collection
-from numbers import Integral, Real
 from typing import Any, Self
 
 from kanbench.errors import InputError
+from kanbench.limits import Limits, check_widths, counts
 from kanbench.models.inputs import TableRegressor, TrainingData, seed_from
 from kanbench.network.graph import Floats
 
@@ -39,29 +38,19 @@ class PeerRegressor(TableRegressor):
 
     def _check_counts(self, *names: str, least: int = 1, most: float = math.inf) -> None:
         for name in names:
-            if not _is_count(getattr(self, name), least, most):
-                limits = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-                self._refuse(name, f"a whole number, {limits}")
-
-    def _check_widths(self, name: str) -> None:
-        widths = getattr(self, name)
-        if not isinstance(widths, Collection) or not all(_is_count(width, 1, 10_000) for width in widths):
-            self._refuse(name, "a list of layer widths from 1 to 10,000")
+            counts(least, most).check(*self._named(name))
 
     def _check_numbers(self, *names: str, zero: bool = False, below: float = math.inf) -> None:
         for name in names:
-            value = getattr(self, name)
-            if not isinstance(value, Real) or not 0 <= float(value) < below or (value == 0 and not zero):
-                upper = "" if below == math.inf else f" and below {below:g}"
-                self._refuse(name, f"a number, {'at least' if zero else 'above'} 0{upper}")
+            Limits(0, below, excluded=(below,) if zero else (0, below)).check(*self._named(name))
+
+    def _check_widths(self, name: str) -> None:
+        check_widths(*self._named(name), most=10_000)
 
     def _check_choice(self, name: str, choices: tuple[str, ...]) -> None:
-        if getattr(self, name) not in choices:
-            self._refuse(name, f"one of {', '.join(choices)}")
+        label, value = self._named(name)
+        if value not in choices:
+            raise InputError(f"{label} must be one of {', '.join(choices)}, not {value!r}.")
 
-    def _refuse(self, name: str, expected: str) -> None:
-        raise InputError(f"{type(self).__name__}: {name} must be {expected}, not {getattr(self, name)!r}.")
-
-
-def _is_count(value: Any, least: int, most: float) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+    def _named(self, name: str) -> tuple[str, Any]:
+        return f"{type(self).__name__}: {name}", getattr(self, name)

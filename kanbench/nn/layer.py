@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from kanbench.errors import InputError
+from kanbench.limits import counts
 from kanbench.nn.bases import BASES, Basis, resample
 from kanbench.nn.functional import kan_linear
 
@@ -150,7 +151,7 @@ class KANLinear(nn.Module):
     @torch.no_grad()
     def extend_grid(self, grid: int) -> None:
         """Change to `grid` cells and keep the learned function. An optimizer must then be made anew."""
-        _check_count("grid", grid)
+        counts().check("grid", grid)
         self._project(*self.basis.refined(_exact(self.knots), grid))
 
     def _project(self, knots: Tensor, breaks: Tensor) -> None:
@@ -212,19 +213,14 @@ def _exact(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().double()
 
 
-def _check_count(name: str, value: int, least: int = 1) -> None:
-    if not hasattr(value, "__index__") or value < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-
-
 def _check_arguments(
     n_in: int, n_out: int, basis: str, grid: int, k: int, grid_range: tuple[float, float], layer_norm: bool
 ) -> None:
     for name, value in (("in_features", n_in), ("out_features", n_out), ("grid", grid)):
-        _check_count(name, value)
+        counts().check(name, value)
     if basis not in BASES:
         raise InputError(f"basis must be one of {', '.join(BASES)}, not {basis!r}.")
-    _check_count("k", k, least=0 if basis == "bspline" else 1)
+    counts(least=0 if basis == "bspline" else 1).check("k", k)
     if len(grid_range) != 2 or not -math.inf < grid_range[0] < grid_range[1] < math.inf:
         raise InputError(f"grid_range must be two finite numbers in rising order, not {grid_range!r}.")
     if layer_norm and n_in == 1:

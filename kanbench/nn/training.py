@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from kanbench.errors import InputError
+from kanbench.limits import counts
 from kanbench.nn.layer import KANLinear
 
 Loss = Callable[..., Tensor]
@@ -46,8 +47,8 @@ def train(
     `extend_grid_at` they change to that many cells.
     """
     extend_grid_at = extend_grid_at or {}
-    if epochs < 1 or batch_size < 1:
-        raise InputError(f"epochs and batch_size must be at least 1, not {epochs} and {batch_size}.")
+    counts().check("epochs", epochs)
+    counts().check("batch_size", batch_size)
     if late := [epoch for epoch in (*update_grid_at, *extend_grid_at) if not 0 <= epoch < epochs]:
         raise InputError(f"A grid change is set for epoch {late[0]}, but the epochs are 0 to {epochs - 1}.")
     data = _on_device(data, model)

@@ -8,7 +8,7 @@ import pandas as pd
 from kanbench.errors import InputError
 from kanbench.models.inputs import TrainingData
 from kanbench.network.graph import Floats, Mask
-from kanbench.tables.copies import are_copies, copy_codes
+from kanbench.tables.copies import copy_codes
 
 
 def standard_form(data: TrainingData) -> TrainingData:
@@ -19,9 +19,9 @@ def standard_form(data: TrainingData) -> TrainingData:
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
     order = np.lexsort((weights, _sort_key(data.Y), _sort_key(data.X)))
     X, Y, weights = data.X[order], data.Y[order], weights[order]
-    repeats = (X[1:] == X[:-1]).all(axis=1)
+    repeats = (X[1:] == X[:-1]).all(axis=1) & (Y[1:] == Y[:-1]).all(axis=1)
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    if are_copies(len(X), len(firsts), (Y[1:][repeats] == Y[:-1][repeats]).all()):
+    if repeats.any() and copy_codes(pd.DataFrame(X), Y).max() + 1 < len(X):
         X, Y, weights = X[firsts], Y[firsts], np.add.reduceat(weights, firsts)
     return replace(data, X=X, Y=Y, weights=weights)
 

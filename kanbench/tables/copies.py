@@ -6,19 +6,35 @@ from numpy.typing import NDArray
 
 from kanbench.network.graph import Floats
 
+Codes = NDArray[np.intp]
+
 _MOST_COPIES = 5  # of the average row; beyond it the repeats are a design, and their number is evidence
+_LEAST_KAPPA = 0.25
 
 
-def are_copies(rows: int, distinct_inputs: int, targets_agree: bool) -> bool:
-    """Where equal inputs have different targets the repeats are measurements, not copies."""
-    return targets_agree and distinct_inputs < rows <= _MOST_COPIES * distinct_inputs
+def _codes(table: pd.DataFrame) -> Codes:
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False, categorize=False))[0]
 
 
-def copy_codes(inputs: pd.DataFrame, targets: Floats) -> NDArray[np.intp]:
-    """A number for each row, shared by its copies. Without copies, these are the rows' positions."""
+def _equal_pairs(codes: Codes) -> float:
+    counts = np.bincount(codes)
+    return float(counts @ (counts - 1))
+
+
+def _are_copies(inputs: Codes, targets: Codes) -> bool:
+    """Repeated measurements seldom have equal targets, or no more often than any two rows (Cohen's kappa)."""
+    agreement = _equal_pairs(pd.factorize(inputs * len(targets) + targets)[0]) / _equal_pairs(inputs)
+    chance = _equal_pairs(targets) / (len(targets) * (len(targets) - 1))
+    return agreement - chance >= _LEAST_KAPPA * (1 - chance)
+
+
+def copy_codes(inputs: pd.DataFrame, targets: Floats) -> Codes:
+    """A number for each row, shared by equal inputs if the table has copies, and else the row's position."""
     if inputs.shape[1]:
-        codes = pd.factorize(pd.util.hash_pandas_object(inputs, index=False, categorize=False))[0]
-        firsts = np.unique(codes, return_index=True)[1]
-        if are_copies(len(codes), len(firsts), bool((targets[firsts[codes]] == targets).all())):
+        codes = _codes(inputs)
+        distinct = codes.max(initial=-1) + 1
+        if distinct < len(codes) <= _MOST_COPIES * distinct and _are_copies(
+            codes, _codes(pd.DataFrame(targets))
+        ):
             return codes
     return np.arange(len(inputs))

@@ -48,6 +48,7 @@ _NOTES_NAME = re.compile(
 )
 _SAMPLE = 10_000
 _FEW = 12  # distinct values that are plausible as labels whatever they look like
+_RECURRING = 5  # rows for the average label, from which it marks a kind of row and is no remark
 _SENTENCE_WORDS = 4
 _PARAGRAPH_CHARACTERS = 60
 
@@ -79,7 +80,8 @@ def _kind_of_numbers(column: pd.Series) -> Kind:
     values = values[~np.isnan(values)]
     distinct = len(pd.unique(values))
     # `run` may be a length, so it must count the rows, of which a fold holds only a part.
-    is_serial = distinct == len(values) > np.ptp(values) / 4 if is_counted else 2 * distinct > len(values)
+    counts_rows = distinct > 0.95 * len(values) and len(values) > np.ptp(values) / 4
+    is_serial = counts_rows if is_counted else 2 * distinct > len(values)
     return Kind.IDENTIFIER if is_serial and (values == np.round(values)).all() else Kind.NUMBER
 
 
@@ -106,7 +108,8 @@ def _kind_of_text(column: pd.Series) -> Kind:
         raise stray_word_error(column, np.append(stray, False)[codes], advice)
     sample = labels.head(1000)
     wordy = sample.str.count(" ").mean() + 1 >= _SENTENCE_WORDS
-    if (wordy and (mostly_distinct or mostly_empty)) or (
+    is_sporadic = mostly_empty and counts.sum() < _RECURRING * len(labels)
+    if (wordy and (mostly_distinct or is_sporadic)) or (
         len(labels) > _FEW and sample.str.len().mean() > _PARAGRAPH_CHARACTERS
     ):
         return Kind.FREE_TEXT

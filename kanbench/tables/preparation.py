@@ -177,7 +177,8 @@ def _learn_levels(column: pd.Series) -> tuple[tuple[str, ...], float]:
         totals[spellings.setdefault(level_key(text), text)] += count
     # In a column that marks some rows, as with an x, the empty cells mean "no" and are not gaps.
     empty = int((codes < 0).sum())
-    marks_rows = bool(totals) and empty > (len(codes) / 2 if len(totals) > 1 else 0)
+    marks = {text.casefold() for text in totals}
+    marks_rows = bool(marks) and empty > (len(codes) / 2 if len(marks) > 1 else 0)
     if marks_rows:
         totals[EMPTY_LEVEL] += empty
     if not 0 < len(totals) <= MAX_LEVELS:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,7 +21,8 @@ from kanbench.tables.layout import Layout
 from kanbench.tables.limits import MAX_BYTES, check_size
 from kanbench.tables.numerals import decimal_mark
 from kanbench.tables.options import ReadOptions
-from kanbench.tables.rows import data_rows, ends_in_sums, filled_cells, skipped_note
+from kanbench.tables.rows import data_rows, filled_cells, skipped_note
+from kanbench.tables.sums import ends_in_sums
 
 __all__ = ["ReadOptions", "read_table"]
 
@@ -68,6 +70,8 @@ def _read(path: Path, options: ReadOptions, wanted: Sequence[str], as_text: Sequ
         layout, cells, separator = read_delimited(path, options)
     cells, skipped = data_rows(cells, layout.names)
     names, beside = _names(layout, cells, [*wanted, *as_text])
+    if beside:
+        cells = cells[np.logical_or.reduce([filled_cells(cells[j]) for j in names], initial=False)]
     decimal = options.decimal or decimal_mark(_sample(cells))
     converter = Converter(decimal, separator == ";", options.missing)
     textual = {match for name in as_text for match in matching_columns(name, names.values())}

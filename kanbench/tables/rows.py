@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kanbench.network.graph import Mask
-from kanbench.tables.cells import holds_numbers, label
+from kanbench.tables.cells import label
 from kanbench.tables.layout import RULE, is_number, is_word
+from kanbench.tables.sums import STATISTICS, TOTALS, restates
 
 _TOTALS = (
     r"(?:grand |sub-?|sous-)?total[es]?|totaal|sum|somme|suma|(?:zwischen)?summe|gesamt"
@@ -24,7 +25,7 @@ _SUBTOTAL = rf"(?i)(?:.* )?({_TOTALS})\.?:?(?: .*)?"
 _SUMMARY = re.compile(rf"(?:.* )?(?:{_TOTALS}|{_STATISTICS})\.?:?(?: .*)?", re.IGNORECASE)
 _FOOT_ROWS = 50
 _LABEL_COLUMNS = 4  # a subtotal's label is in one of the first few
-_FEWEST_ADDENDS = 5
+_BLOCKS_CHECKED = 20
 _ROWS_LISTED = 10
 
 
@@ -48,18 +49,6 @@ def data_rows(cells: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list
         keep[rows.subtotals(keep)] = False
     is_within = np.logical_or.accumulate(keep) & np.logical_or.accumulate(keep[::-1])[::-1]
     return (cells if keep.all() else cells[keep]), list(cells.index[~keep & (is_within | (rows.counts > 0))])
-
-
-def ends_in_sums(table: pd.DataFrame) -> bool:
-    """Whether each number in the last row is the sum of its column, as AutoSum leaves it without a label."""
-    summed = False
-    for _, column in table.items():
-        if len(column) and holds_numbers(column) and not np.isnan(last := column.iloc[-1]):
-            above = column.to_numpy()[:-1]
-            if not np.isclose(last, np.nansum(above), rtol=1e-3, atol=0):  # a CSV has the digits shown
-                return False
-            summed |= bool(last and np.count_nonzero(np.nan_to_num(above)) >= _FEWEST_ADDENDS)
-    return summed
 
 
 def skipped_note(numbers: list[int]) -> list[str]:
@@ -107,7 +96,7 @@ class _Rows:
         summaries = [row for row in foot if self._is_summary(row)]
         if 2 * len(summaries) >= len(kept):  # a table of the cases min, mean and max
             return []
-        sure = [row for row in foot if self._is_surely_no_data(row, above=kept[-len(foot) - 1])]
+        sure = [row for row in foot if self._is_surely_no_data(row, body=kept[: -len(foot)])]
         if set(sure) & set(summaries):
             sure += summaries
         return [row for row in foot if sure and row >= min(sure)]
@@ -126,14 +115,17 @@ class _Rows:
         is_short = 2 * count <= self.usual_count if has_number else count < self.usual_count
         return is_short and is_word(self._lead(row)[1])
 
-    def _is_surely_no_data(self, row: int, above: int) -> bool:
+    def _is_surely_no_data(self, row: int, body: np.ndarray) -> bool:
         column, text = self._lead(row)
         if not self.counts[row - 1] or _TOTAL.fullmatch(text):
             return True
-        is_among_numbers = is_number(label(self.cells.iat[above, column]))
+        above = label(self.cells.iat[body[-1], column])
         if self._is_summary(row):
-            return is_among_numbers or self.counts[row] < self.usual_count
-        return text.endswith(":") or (" " in text and (is_among_numbers or ":" in text))
+            is_set_apart = is_number(above) or self.counts[row] < self.usual_count
+            return is_set_apart or restates(self.cells.iloc[row], self.cells.iloc[body], STATISTICS)
+        # Times of day have colons too.
+        has_colon = bool(re.search(r":(?!\d)" if ":" in above else ":", text))
+        return text.endswith(":") or (" " in text and (is_number(above) or has_colon))
 
     def subtotals(self, keep: Mask) -> list[int]:
         """Rows such as `Rig B total`: several, which all leave empty a column that the data fill."""
@@ -149,9 +141,19 @@ class _Rows:
             if len(labelled) and others.sum() > len(labelled):
                 is_usual = self.filled[others].mean(axis=0) > 0.9
                 for same in (labelled[words == word] for word in set(words)):
-                    if len(same) > 1 and (is_usual & ~self.filled[same].any(axis=0)).any():
+                    has_gap = len(same) > 1 and (is_usual & ~self.filled[same].any(axis=0)).any()
+                    if has_gap and (text.iloc[same].is_unique or self._close_blocks(same, others)):
                         rows += list(same)
         return rows
+
+    def _close_blocks(self, rows: np.ndarray, is_data: Mask) -> bool:
+        """A label that recurs may be a category, such as `Total loss`, so its numbers must add up."""
+        ends = rows[:_BLOCKS_CHECKED]
+        agree = [
+            restates(self.cells.iloc[end], self.cells.iloc[start:end][is_data[start:end]], TOTALS)
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+        return 2 * sum(agree) >= len(agree)
 
 
 def _is_interruption(row: list[str], names: list[str]) -> bool:

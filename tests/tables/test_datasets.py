@@ -205,7 +205,22 @@ def test_copies_of_a_row_stay_on_one_side(tmp_path):
     data = load_dataset({}, path=tmp_path / "twice.csv", targets="y")
     for split in (data, data.with_split(1)):
         assert len(split.test) == 18 and not set(split.X_train.x) & set(split.X_test.x)
-    assert data.notes == ["Rows that repeat another's inputs and targets: 30."]
+    assert data.notes == ["Rows that repeat another's inputs, and are taken for its copies: 30."]
+
+
+def test_a_corrected_copy_leaves_the_others_together(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["x", "y"])
+    pd.concat([frame, frame, frame[:1].assign(y=2.0)]).to_csv(tmp_path / "twice.csv", index=False)
+    data = load_dataset({}, path=tmp_path / "twice.csv", targets="y")
+    assert not set(data.X_train.x) & set(data.X_test.x)
+
+
+@pytest.mark.parametrize("draw", ["normal", "poisson"])
+def test_repeated_measurements_are_no_copies(tmp_path, draw):
+    """Most of these counts are zero, so equal inputs mostly have equal targets."""
+    y = getattr(np.random.default_rng(0), draw)(0.1, size=3000)
+    pd.DataFrame({"x": np.arange(3000) // 3 / 7, "y": y}).to_csv(tmp_path / "thrice.csv", index=False)
+    assert load_dataset({}, path=tmp_path / "thrice.csv", targets="y").notes == []
 
 
 def test_a_filter_keeps_every_spelling_of_a_level(tmp_path):

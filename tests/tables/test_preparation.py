@@ -53,7 +53,20 @@ def test_a_run_counter_and_a_few_notes_are_no_inputs():
     assert Preparation.fit(frame).left_out == {"Run": "identifier", "Notes": "free text"}
 
 
-@pytest.mark.parametrize("cells", [["x", "x", "x", None], ["oil", "oil", "wax", "oil", *[None] * 5]])
+def test_a_run_counter_with_a_number_typed_twice_is_no_input():
+    frame = pd.DataFrame({"run": [*range(50), 49], "x": np.linspace(0, 1, 51)})
+    assert Preparation.fit(frame).left_out == {"run": "identifier"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["x", "x", "x", None],
+        ["x", "x", "X", "x", None],
+        ["oil", "oil", "wax", "oil", *[None] * 5],
+        ["annealed at 500 C"] * 6 + [None] * 9,
+    ],
+)
 def test_empty_cells_in_a_column_of_marks_are_a_level(cells):
     frame = pd.DataFrame({"coating": cells})
     preparation = Preparation.fit(frame)

@@ -62,6 +62,10 @@ FORMS = {
     "notes": lines(HEADER, *BODY, "", "Notes", "1) gauge replaced", "n/a = not recorded", "Checked,Ann,,"),
     "unlabelled sums": lines(HEADER, *BODY, "6652,34.25,,11.6"),
     "subtotals": lines(HEADER, *BODY[:3], ",,rig A total,0.6", *BODY[3:], ",,rig B total,11"),
+    "subtotals of one name": lines(HEADER, *BODY[:3], ",38,Subtotal,0.6", *BODY[3:], ",-3.75,Subtotal,11"),
+    "a note beside an empty row": lines(
+        HEADER + ",", *(r + "," for r in BODY[:3]), ",,,,g", *(r + "," for r in BODY[3:])
+    ),
     "notes beside": lines(
         HEADER + ",,", BODY[0] + ",,g =", BODY[1] + ",,9.81", *(r + ",," for r in BODY[2:])
     ),
@@ -83,10 +87,22 @@ def test_a_messy_file_gives_the_clean_table(tmp_path, form):
         "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\n",
         "town,x,y\nOslo,1,2\nRome,2,4\nNew York,,\n",
         "x,y\n1,2\n2,4\n3,6\n",
+        "kind,days,y\nMinor,1,2\nTotal loss,,40\nMinor,2,3\nPartial,9,12\nTotal loss,,31\nMinor,1,1\n",
+        "time,x,y,z\n2024-01-04 01:00,1,2,3\n2024-01-04 02:00,2,4,1\n2024-01-04 03:00,3,,\n",
+        lines("n,y", *(f"{2**k},{3 * 2**k}" for k in range(12))),
     ],
 )
 def test_data_that_resemble_a_foot_are_kept(tmp_path, text):
     assert len(read(tmp_path, text)) == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("decimal", ".,")
+@pytest.mark.parametrize("foot", [{"Std dev": "std"}, {"Min": "min", "Max": "max"}, {"Overall mean": "mean"}])
+def test_statistics_below_named_rows_are_known_by_their_numbers(tmp_path, foot, decimal):
+    body = pd.DataFrame(np.random.default_rng(0).random((20, 2)), [f"S{i}" for i in range(20)], ["x", "y"])
+    sheet = pd.concat([body, body.agg(list(foot.values())).set_axis(list(foot)).round(2)])
+    table = read(tmp_path, sheet.to_csv(sep=";", decimal=decimal, index_label="id"))
+    assert list(table["id"]) == list(body.index)
 
 
 @pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "parquet"])

@@ -96,10 +96,11 @@ class Request:
 
 
 def saved_folds(out: str) -> Any:
-    """`compare.folds` of the run in that folder, if it holds one."""
+    """`compare.folds` of the run in that folder, if version 0.1.0 made it."""
     folder = Path(out).expanduser()
-    saved = _saved_config(folder, read_json(folder / "run.json")) if (folder / "run.json").exists() else None
-    return saved and saved["compare"]["folds"]
+    run = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
+    saved = _saved_config(folder, run)
+    return saved["compare"]["folds"] if saved and run["versions"]["kanbench"] == "0.1.0" else None
 
 
 def _refuse_other_results(folder: Path, request: Request) -> None:

@@ -104,7 +104,8 @@ class FitJob(Job):
         fitted.describe()
         if hasattr(estimator, "model_"):
             fitted.keep_equation()
-        for name in sorted(self.extras):
+        impossible = set() if len(fitted.preparation.inputs) == 2 else {"surface"}
+        for name in sorted(self.extras - impossible):
             try:
                 outcome.tables[f"{name}.csv"] = getattr(fitted, name)()
             except Exception as error:  # the fit is worth keeping without it

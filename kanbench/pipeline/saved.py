@@ -21,7 +21,7 @@ _SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a ru
 _FLAG_MEANINGS = {
     "out_of_range": "lie outside the certified ranges",
     "undefined": "have no finite value, and were given that of the nearest certified point",
-    "unseen_category": "have a category not seen in training, and were given the commonest one",
+    "unseen_category": "have a category not seen in training, which was treated as a gap",
     "imputed": "have gaps, which were filled with the training median or mode",
 }
 

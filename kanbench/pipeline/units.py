@@ -115,7 +115,7 @@ class Unit:
         wanted = {
             "predictions": holdout,
             "response": not self.is_fold,
-            "surface": not self.is_fold and len(self.case.inputs(self.scheme, self.fold)) == 2,
+            "surface": not self.is_fold,
             "relativities": holdout and self.case.is_governed,
             "shap": holdout and (explained is None or self.model.name in explained),
         }

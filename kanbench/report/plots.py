@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from kanbench.files import atomic_path
 from kanbench.models.equation import EquationModel
+from kanbench.network.surgery import select
 from kanbench.report.blocks import number, share
 from kanbench.report.drawing import (
     COLOURS,
@@ -30,6 +31,7 @@ from kanbench.report.network import plot_network
 from kanbench.report.results import Case, Fit
 from kanbench.report.rungs import stand_ins
 from kanbench.study.records import optional_csv, read_csv
+from kanbench.tables.preparation import InputColumn
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
@@ -58,8 +60,9 @@ def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
     response = optional_csv(fit.folder / "response.csv", text=("value",))
     for position, output in enumerate(model.output_names[:MAX_OUTPUTS]):
         yield f"network-{position + 1}", _network(model, position)
-        if response is not None and model.network.used_inputs:
-            yield f"response-{position + 1}", _responses(response[response["output"] == output], model, case)
+        used = [model.preparation.inputs[j] for j in select(model.network, position).used_inputs]
+        if response is not None and used:
+            yield f"response-{position + 1}", _responses(response[response["output"] == output], used, case)
 
 
 def _network(model: EquationModel, position: int) -> Figure:
@@ -133,8 +136,7 @@ def draw_response(axes: Axes, rows: pd.DataFrame, is_categorical: bool, label: s
         axes.plot(rows["value"].astype(float), rows["predicted"], label=label)
 
 
-def _responses(table: pd.DataFrame, model: EquationModel, case: Case) -> Figure:
-    used = [model.preparation.inputs[position] for position in model.network.used_inputs]
+def _responses(table: pd.DataFrame, used: list[InputColumn], case: Case) -> Figure:
     curves = dict(list(table.groupby("input", sort=False)))
     swing = {column: np.ptp(curves[column.name]["predicted"].to_numpy()) for column in used}
     shown = sorted(used, key=swing.__getitem__, reverse=True)[:MAX_PANELS]

@@ -14,6 +14,8 @@ _LONGEST = 40  # characters; with the exports' prefixes and suffixes it stays wi
 _COMFORTABLE = 30  # a longer symbol is made only where it takes more to tell columns apart
 _FILLERS = {"the", "and", "for", "les", "des", "der", "die", "das"}
 _TRAILING_UNIT = re.compile(r"(.*\S)\s*(?:\(([^()]+)\)|\[([^\[\]]+)\])", re.DOTALL)
+# What makes the brackets after it part of a formula, as in `Fe/(Fe+Mg)` and `log(Re)`
+_FORMULA = re.compile(r"(?:[/*^×·] ?|(?<![A-Za-z_])(?:ln|lg|[Ll]og\d*|exp|sqrt|sin|cos|tan))\([^()]+\)$")
 _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -27,7 +29,7 @@ def ascii_words(text: str, fallback: str = "x") -> list[str]:
 def split_unit(name: str) -> tuple[str, str]:
     """`T (°C)` gives `T` and `°C`; a name without brackets gives itself and no unit."""
     found = _TRAILING_UNIT.fullmatch(name)
-    return (found[1], found[2] or found[3]) if found else (name, "")
+    return (found[1], found[2] or found[3]) if found and not _FORMULA.search(name) else (name, "")
 
 
 def greek_name(character: str) -> str | None:

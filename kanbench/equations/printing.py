@@ -96,7 +96,8 @@ class TextPrinter(Printer):
         top, bottom = ("*".join(map(self.factor, side)) for side in (above, below))
         if not below:
             return top
-        return f"{top}/{bottom}" if len(below) == 1 else f"{top}/({bottom})"
+        is_plain = len(below) == 1 and not (below[0].is_Pow and below[0].exp.is_negative)
+        return f"{top}/{bottom}" if is_plain else f"{top}/({bottom})"
 
     def _print_Add(self, expression: sympy.Expr) -> str:
         return " ".join(self.terms(expression))

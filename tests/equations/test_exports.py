@@ -118,7 +118,8 @@ def test_python(case, tmp_path):
     model.export(tmp_path / "m.py", "python", gradient)
     module = runpy.run_path(str(tmp_path / "m.py"))
     assert module["INPUTS"] == list(model.preparation.names)
-    for data in (rows[rows.columns[::-1]], rows.to_dict("list"), rows.to_numpy()):
+    unnamed = rows.set_axis(range(rows.shape[1]), axis="columns")
+    for data in (rows[rows.columns[::-1]], rows.to_dict("list"), rows.to_numpy(), unnamed):
         with pytest.warns(UserWarning, match="outside the valid ranges"):
             parts = [module["in_range"](data), module["predict"](data)]
             parts += [module["gradient"](data).reshape(len(rows), -1)] if gradient else []

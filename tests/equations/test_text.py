@@ -60,6 +60,18 @@ def test_random_networks_print_what_they_compute(seed, random_network, build):
         np.testing.assert_allclose(value, model.predict(X), rtol=1e-10, atol=1e-12)
 
 
+def test_a_reciprocal_of_a_reciprocal_keeps_its_brackets(build):
+    inner = Node(0.0, (Term(1.0, (Shape(0, exponent=-2),)),))
+    outer = Node(0.0, (Term(3.0, (Shape(1), Shape(2, exponent=-1))),))
+    text = build(Network(2, (inner, outer), (3,))).text()
+    assert typed_back(text, {"x0": 2.0, "x1": 5.0}) == pytest.approx([60])
+
+
+def test_brackets_in_a_formula_are_no_unit():
+    columns = ["Fe/(Fe+Mg)", "log(Re)", "T(K)", "backlog(h)", "G (kg/s)"]
+    assert Names().for_columns(columns) == ["Fe_Fe_Mg", "log_Re", "T", "backlog", "G"]
+
+
 @pytest.mark.parametrize(
     ("term", "text"),
     [

@@ -107,7 +107,8 @@ def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
         yield note(
             "Size counts the nodes of the expression tree, and unexplained is the share of the "
             f"{'variance' if case.is_squared else 'deviance'} on validation rows. The default is the "
-            "shortest equation that is statistically as good as the best. To keep another: "
+            "shortest equation that is statistically as good as the best, or a long form that leaves "
+            "5% less error. To keep another: "
             "kanbench ladder MODEL.json --rung N --out FILE."
         )
     first = _first(case, MAX_OUTPUTS)

@@ -18,23 +18,22 @@ from kanbench.report.blocks import (
     proved_bounds,
     valid_range,
 )
-from kanbench.report.rungs import describe, stand_ins
+from kanbench.report.rungs import READABLE, describe, is_too_long, stand_ins
 
 _LONG_TABLE = 12  # levels; longer tables start folded
 _LONG_EQUATION = 6  # outputs
 _MANY_LINES = 12  # definitions
-_READABLE = 150  # nodes in all the outputs of a rung
 
 
 def equation_blocks(model: EquationModel) -> list[Block]:
     equation = model.equation
     shorter = stand_ins(model)
     text = folded("The equation as text (equations.txt)", Text(model.text(), "code"))
-    if shorter:
+    if is_too_long(model):
         blocks: list[Block] = [
             Text(
                 f"The scored equation is {describe(model)}. It is too long to typeset, so it stands "
-                "here as text, and a shorter one follows."
+                f"here as text{', and a shorter one follows' * bool(shorter)}."
             ),
             text,
         ]
@@ -48,7 +47,9 @@ def equation_blocks(model: EquationModel) -> list[Block]:
             Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
         )
     blocks += [_legend(equation), Bullets(model.notes())]
-    return [*blocks, *(_stand_in(shorter[0], model.rung) if shorter else [text])]
+    if shorter:
+        return [*blocks, *_stand_in(shorter[0], model.rung)]
+    return blocks if is_too_long(model) else [*blocks, text]
 
 
 def _formula(equation: Equation) -> Block:
@@ -59,14 +60,15 @@ def _formula(equation: Equation) -> Block:
 
 def _stand_in(shorter: EquationModel, scored: int) -> list[Block]:
     warning = (
-        f"This is {describe(shorter)}. The scores, ranges and curves on this page belong to rung {scored}. "
-        f"For this one's ranges and text: kanbench ladder MODEL.json --rung {shorter.rung}"
+        f"This is {describe(shorter)}. The scores and curves on this page belong to rung {scored}. "
+        f"For this one's text: kanbench ladder MODEL.json --rung {shorter.rung}"
     )
     return [
         heading("A shorter equation, which was not scored"),
         Text(warning, "warning"),
         _formula(shorter.equation),
         *_factor_tables(shorter.equation),
+        folded("Its symbols and ranges", _legend(shorter.equation)),
     ]
 
 
@@ -131,7 +133,7 @@ def shorter_equations(model: EquationModel) -> list[Block]:
     blocks: list[Block] = []
     for rung, size in enumerate(model.ladder_table()["size"][: model.rung]):
         equation = model.with_rung(rung).equation
-        if equation.network.used_inputs and size * len(model.outputs) <= _READABLE:
+        if equation.network.used_inputs and size * len(model.outputs) <= READABLE:
             title = f"Rung {rung}: size {size:.0f}"
             blocks.append(folded(title, typeset.formula(equation), *_factor_tables(equation)))
     return blocks

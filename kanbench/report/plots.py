@@ -29,7 +29,7 @@ from kanbench.report.drawing import (
 from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
 from kanbench.report.results import Case, Fit
-from kanbench.report.rungs import stand_ins
+from kanbench.report.rungs import READABLE, stand_ins
 from kanbench.study.records import optional_csv, read_csv
 from kanbench.tables.preparation import InputColumn
 
@@ -37,7 +37,6 @@ MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
 MAX_POINTS = 3000
 _BANDS = 20
-_LONG_LADDER = 150  # nodes an output
 
 
 @style()
@@ -179,7 +178,7 @@ def _ladder(model: EquationModel) -> Figure:
         axes.annotate(str(rung), point, xytext=offset, textcoords="offset points", fontsize=7.5)
     if errors.max() > 10 * errors.min():
         log_scale(axes)
-    if table["size"].max() > _LONG_LADDER:  # one long rung would push the others into a corner
+    if table["size"].max() > READABLE:  # one long rung would push the others into a corner
         log_scale(axes, (1, 2, 5), "x")
     axes.set(xlabel="size (nodes an output)", ylabel="unexplained on validation rows")
     return figure

@@ -4,15 +4,21 @@ from kanbench.models.equation import EquationModel
 from kanbench.report.blocks import number
 
 # Expression nodes in a rung's largest output
-_TOO_LONG, _READABLE = 300, 150
+_TOO_LONG, READABLE = 300, 150
+
+
+def _size(model: EquationModel, rung: int) -> int:
+    return max(model.ladder.rungs[rung].sizes) if model.ladder else 0
+
+
+def is_too_long(model: EquationModel) -> bool:
+    return _size(model, model.rung) > _TOO_LONG
 
 
 def stand_ins(model: EquationModel) -> list[EquationModel]:
     """The model at each of its readable rungs, the most accurate first. Empty if its own rung will do."""
-    sizes = [max(rung.sizes) for rung in model.ladder.rungs] if model.ladder else []
-    if not sizes or sizes[model.rung] <= _TOO_LONG:
-        return []
-    shorter = (model.with_rung(rung) for rung in reversed(range(model.rung)) if sizes[rung] <= _READABLE)
+    rungs = reversed(range(model.rung if is_too_long(model) else 0))
+    shorter = (model.with_rung(rung) for rung in rungs if _size(model, rung) <= READABLE)
     return [other for other in shorter if other.network.used_inputs]
 
 

@@ -15,7 +15,7 @@ from kanbench.fitting import rungs, sampling, splines
 from kanbench.fitting.budget import Meter, count_searches, is_thorough, work_per_output
 from kanbench.fitting.finishing import Steps
 from kanbench.fitting.losses import make_loss
-from kanbench.fitting.outliers import mute_outliers
+from kanbench.fitting.outliers import Wild, mute_for_refit, mute_outliers
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.race import find_leaders
 from kanbench.fitting.settings import Settings
@@ -31,12 +31,14 @@ from kanbench.network.surgery import exponentiated, join, select
 class Result:
     spline: Network
     ladder: Ladder | None
+    wild: tuple[Wild, ...]  # for each output
 
 
 class _Output(NamedTuple):
     spline: Network
     steps: Steps
     leaders: list[Network]  # each search's best equation, for later outputs to start from
+    wild: Wild = Wild()
 
 
 def _train_splines(problem: Problem, fitted: Problem, rng: np.random.Generator) -> tuple[Fit, Network]:
@@ -61,9 +63,9 @@ def _fit_output(
         spline, shown = as_it_stands(fitted, splines.prune(fitted, as_it_stands(fitted, start))), start
     if not settings.symbolic:
         return _Output(shown, Steps([], 0), [])
-    only_spline = start is not None
+    only_spline, wild_from = start is not None, math.inf
     if not only_spline:
-        fitted, held_out, spline = mute_outliers(fitted, held_out, spline)
+        fitted, held_out, spline, wild_from = mute_outliers(fitted, held_out, spline)
     thorough = is_thorough(settings) and not only_spline
     givens = [
         Given(spline, only_spline, [done.leaders[i % len(done.leaders)] for done in earlier])
@@ -71,8 +73,10 @@ def _fit_output(
     ]
     allowance = work_per_output(settings, fitted.n_rows, len(fitted.varying), n_outputs)
     leaders = find_leaders(fitted, givens, allowance, rng)
-    found = [leader.best.network for leader in leaders]
-    return _Output(shown, rungs.find_steps(problem, held_out, leaders, allowance.ladder, thorough), found)
+    found = [leader.best for leader in leaders]
+    problem, wild = mute_for_refit(problem, min(found, key=lambda best: best.score).network, wild_from)
+    steps = rungs.find_steps(problem, held_out, leaders, allowance.ladder, thorough, wild.shift)
+    return _Output(shown, steps, [best.network for best in found], wild)
 
 
 def find_equations(
@@ -113,4 +117,5 @@ def find_equations(
             own_start = None if start is None else select(start, position)
             outputs.append(_fit_output(problem, validation, own_start, outputs, Y.shape[1]))
     ladder = rungs.assemble([output.steps for output in outputs], table) if settings.symbolic else None
-    return Result(join([output.spline for output in outputs]), ladder)
+    spline = join([output.spline for output in outputs])
+    return Result(spline, ladder, tuple(output.wild for output in outputs))

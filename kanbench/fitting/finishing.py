@@ -63,3 +63,12 @@ def as_step(problem: Problem, network: Network, error: float) -> Step | None:
     if size > (problem.settings.max_size or math.inf) or not certify(network, problem.box, problem.monotone):
         return None
     return Step(network, size, error)
+
+
+def shifted(problem: Problem, step: Step, shift: float) -> Step:
+    """Add a constant, if the size limit allows, and count it as error on the ordinary rows."""
+    network, (bias, terms) = step.network, step.network.nodes[-1]
+    moved = with_node(network, len(network.nodes) - 1, Node(significant(bias + shift, 15), terms))
+    # The mean-only model, against which the error is a share, has the same constant.
+    added = float(shift**2 * problem.weights.sum() / (problem.null_deviance + problem.floor))
+    return as_step(problem, moved, (step.validation_error + added) / (1 + added)) or step

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 from kanbench.fitting.choice import Choice, ample, choose, unexplained
 from kanbench.fitting.consensus import consensus
-from kanbench.fitting.finishing import FULL_REFIT, Step, Steps, as_step, refitted
+from kanbench.fitting.finishing import FULL_REFIT, Step, Steps, as_step, refitted, shifted
 from kanbench.fitting.long_forms import add_long_forms
 from kanbench.fitting.problem import Problem
 from kanbench.fitting.search import Search
@@ -50,16 +50,17 @@ def _finish(problem: Problem, validation: Problem, shop: Workshop, choice: Choic
 
 
 def find_steps(
-    problem: Problem, validation: Problem, leaders: list[Search], work: float, thorough: bool
+    problem: Problem, validation: Problem, leaders: list[Search], work: float, thorough: bool, shift: float
 ) -> Steps:
-    """`thorough` adds the long forms."""
+    """`thorough` adds the long forms, and `shift` a constant to each equation."""
     _fill_archive(min(leaders, key=lambda leader: leader.best.score), work)
     shops, agreed = [leader.shop for leader in leaders], consensus(leaders)
     choice = choose(shops, validation, agreed)
     found = _finish(problem, validation, shops[0], choice)
     if thorough and choice.errors[choice.default] > ample(problem):
         found = add_long_forms(problem, validation, agreed, shops, found)
-    return _rising(*found)
+    steps = [shifted(problem, step, shift) for step in found.steps] if shift else found.steps
+    return _rising(steps, found.default)
 
 
 def assemble(outputs: list[Steps], problem: Problem) -> Ladder:

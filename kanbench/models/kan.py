@@ -1,5 +1,6 @@
 """The scikit-learn estimator that turns a table into an equation."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields
 from numbers import Integral, Real
@@ -16,8 +17,10 @@ from kanbench.models.equation import EquationModel
 from kanbench.models.fitted import EquationRegressor
 from kanbench.models.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
 from kanbench.models.rows import calibration_rows, standard_form
+from kanbench.models.summary import wild_targets
 from kanbench.models.targets import read_targets, read_weights
 from kanbench.network.graph import Floats, Network, Table
+from kanbench.tables.preparation import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -149,6 +152,9 @@ class KANRegressor(EquationRegressor):
             loss=settings.loss,
             tweedie_power=settings.tweedie_power,
         )
+        for output, wild in zip(data.outputs, result.wild, strict=True):
+            if wild.rows:
+                warnings.warn(wild_targets(output.name, *wild), stacklevel=2)
         return self if calibration is None else self.calibrate(*calibration)
 
     def plot(self, stage: str = "symbolic") -> "Figure":
@@ -172,7 +178,8 @@ class KANRegressor(EquationRegressor):
         kept = weights > 0
         X, Y = table[kept], read_targets(y, len(table), self.loss, kept).Y
         validation = read_mask(validation_mask, len(table), kept)
-        drawn, withheld = calibration_rows(pd.DataFrame(X), Y, validation, self.calibration_fraction, seed)
+        inputs = pd.DataFrame(Preparation.fit(X).transform(X).X)  # an identifier would hide the copies
+        drawn, withheld = calibration_rows(inputs, Y, validation, self.calibration_fraction, seed)
         weights[kept] *= ~withheld
         return weights, (X[drawn], Y[drawn])
 

@@ -26,8 +26,8 @@ def notes(
     network: Network, preparation: Preparation, outputs: Sequence[Variable], ladder: Ladder | None, rung: int
 ) -> list[str]:
     names, sentences = preparation.names, []
-    for position, (output, varies) in enumerate(zip(outputs, _varying_outputs(network), strict=True)):
-        if not varies:
+    for position, output in enumerate(outputs):
+        if not network.inputs_behind[network.outputs[position]]:
             sentences.append(f"Nothing was learned about {output.name!r}: the model is a constant.")
         elif ladder and ladder.rungs[rung].validation_errors[position] > 1 - _LITTLE_LEARNED:
             sentences.append(
@@ -46,8 +46,14 @@ def notes(
     return sentences
 
 
-def _varying_outputs(network: Network) -> list[bool]:
-    return [bool(network.inputs_behind[output]) for output in network.outputs]
+def wild_targets(name: str, rows: int, shift: float) -> str:
+    sentence = f"Values of {name!r} that lie far off, at random places, and were weighted down: {rows:,}."
+    if not shift:
+        return sentence
+    return (
+        f"{sentence} They lean to one side, so the equation adds {shift:g} to keep the mean. "
+        "If they are errors, remove them."
+    )
 
 
 def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mask) -> list[str]:
@@ -68,6 +74,6 @@ def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mas
         )
     if unseen.any():
         sentences.append(
-            f"{rows(unseen)} have a new category in {columns(unseen)}, and get the most frequent."
+            f"{rows(unseen)} have a new category in {columns(unseen)}, which is treated as a gap."
         )
     return sentences

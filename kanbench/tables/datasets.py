@@ -159,7 +159,9 @@ def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
     groups = _group_codes(table, spec.group) if spec.group else None
     copies = copy_codes(X[[name for name in X if kinds[name] in (Kind.NUMBER, Kind.CATEGORY)]], y.to_numpy())
     if extra := len(copies) - 1 - copies.max():
-        source.notes.append(f"Rows that repeat another's inputs, and are taken for its copies: {extra:,}.")
+        source.notes.append(
+            f"Rows that repeat another's inputs, and stay beside it in a random split: {extra:,}."
+        )
     if source.given_test is None:
         train, test = _split(spec, copies, groups, time, seed)
     else:

@@ -116,7 +116,21 @@ def test_a_few_wild_targets_do_not_bend_the_equation():
         + rng.normal(0, 0.05, 1000)
         + (rng.random(1000) < 0.02) * rng.normal(0, 8, 1000)
     )
-    assert r2_score(fresh.x * fresh.y + np.sin(3 * fresh.x), fit(X, y).predict(fresh)) > 0.97
+    with pytest.warns(UserWarning, match=r"weighted down: \d+\.$"):
+        model = fit(X, y)
+    assert r2_score(fresh.x * fresh.y + np.sin(3 * fresh.x), model.predict(fresh)) > 0.999
+
+
+@pytest.mark.parametrize("signs", [[1, -1] * 5, [1] * 10])
+def test_wild_targets_keep_the_mean_and_the_validation_error_describes_the_printed_equation(signs):
+    X, rng = table("xy"), np.random.default_rng(0)
+    clean = 1 + X.x + 2 * X.y + rng.normal(0, 0.05, 1000)
+    y = clean + np.append(50.0 * np.array(signs), np.zeros(990))
+    with pytest.warns(UserWarning, match="weighted down: 10"):
+        model = fit(X, y)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), abs=0.02)
+    stated = model.ladder_table().query("default")["validation_error"].item()
+    assert stated == pytest.approx(1 - r2_score(clean, model.predict(X)), rel=0.3)
 
 
 def test_rare_rows_that_keep_together_are_learned_and_not_muted():

@@ -107,6 +107,15 @@ def test_no_copy_of_a_fitted_row_calibrates(table):
     assert not set(X.index[drawn]) & set(X.index[~withheld])
 
 
+def test_an_identifier_does_not_hide_the_copies_from_calibration(table):
+    X, y = (pd.concat([part] * 2) for part in table)
+    plain, named = (
+        KANRegressor(**QUICK, calibration_fraction=0.2).fit(rows, y).predict_interval(rows[:5])
+        for rows in (X, X.assign(id=[f"S-{i}" for i in range(len(X))]))
+    )
+    np.testing.assert_array_equal(plain, named)
+
+
 @pytest.mark.parametrize("parameters", [{"loss": "poisson"}, {"loss": "gamma", "calibration_fraction": 0.2}])
 def test_a_rate_at_zero_exposure_is_ignored(table, parameters):
     X, exposure = table[0], pd.Series(np.arange(300) % 5)

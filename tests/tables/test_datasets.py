@@ -205,7 +205,7 @@ def test_copies_of_a_row_stay_on_one_side(tmp_path):
     data = load_dataset({}, path=tmp_path / "twice.csv", targets="y")
     for split in (data, data.with_split(1)):
         assert len(split.test) == 18 and not set(split.X_train.x) & set(split.X_test.x)
-    assert data.notes == ["Rows that repeat another's inputs, and are taken for its copies: 30."]
+    assert data.notes == ["Rows that repeat another's inputs, and stay beside it in a random split: 30."]
 
 
 def test_a_corrected_copy_leaves_the_others_together(tmp_path):

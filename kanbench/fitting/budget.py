@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kanbench.fitting.settings import Settings
 
 MANY_ROWS = 4000
+_MOST_ROWS_PAID = 70_000  # beyond it, fewer steps on more rows do better than more steps on fewer
 _CHEAP = 2.0  # the least that a table gets at the default effort
 _EFFORT_EACH = 2
 _MAX_SEARCHES = 5
@@ -43,7 +44,7 @@ class Allowance(NamedTuple):
 def work_per_output(settings: Settings, rows: int, inputs: int, outputs: int) -> Allowance:
     """More rows and inputs make each step dearer. Many outputs share a total that grows with their root."""
     most = 0.6 * (settings.max_time or math.inf) / outputs  # so that every stage gets its turn
-    each = max(rows / 1000, 0.8) * max(inputs / 12, 1) ** 0.7 / math.sqrt(outputs)
+    each = max(min(rows, _MOST_ROWS_PAID) / 1000, 0.8) * max(inputs / 12, 1) ** 0.7 / math.sqrt(outputs)
     work = min(settings.effort * each, most)
     cheap = min(_CHEAP * min(settings.effort, 1) ** 2 / outputs, most)
     return Allowance(0.96 * work, max(cheap - work, 0), 0.04 * work)

@@ -25,7 +25,7 @@ def search_rows(problem: Problem, rows: NDArray[np.intp], rng: np.random.Generat
     drawn more often and weighted down to match.
     """
     problem = problem.subset(rng.permutation(rows))
-    most = 75_000 if problem.loss.log_link else 16_000
+    most = 110_000 if problem.loss.log_link else 16_000
     if problem.n_rows <= most:
         return problem
     if not problem.loss.log_link:

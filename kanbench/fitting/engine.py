@@ -65,7 +65,7 @@ def _fit_output(
         return _Output(shown, Steps([], 0), [])
     only_spline, wild_from = start is not None, math.inf
     if not only_spline:
-        fitted, held_out, spline, wild_from = mute_outliers(fitted, held_out, spline)
+        fitted, held_out, spline, wild_from = mute_outliers(problem, fitted, held_out, spline)
     thorough = is_thorough(settings) and not only_spline
     givens = [
         Given(spline, only_spline, [done.leaders[i % len(done.leaders)] for done in earlier])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, rankdata
 
 from kanbench.fitting import splines
 from kanbench.fitting.problem import Problem
@@ -16,6 +16,9 @@ from kanbench.network.graph import Floats, Mask, Network
 _WILD = 9  # median absolute residuals, which is six standard deviations of normal noise
 _FEWEST = 3
 _GAP = 3  # between one residual and the next smaller
+_STRAY = 2  # times the range of nearly all targets, beyond that range
+_ROWS_TO_JUDGE = 50
+_POINTED_AT = 0.9  # the rank of a stray's prediction, towards its own side
 
 
 class Wild(NamedTuple):
@@ -48,12 +51,43 @@ def _muted(problem: Problem, network: Network, limit: float) -> Problem:
     )
 
 
-def mute_outliers(fitted: Problem, validation: Problem, spline: Fit) -> tuple[Problem, Problem, Fit, float]:
-    """Weight down the rows far from the spline fit, if they hold most of its error and lie at random.
+def _stray_sides(y: Floats, everyone: Floats) -> Floats:
+    """1 or -1 for a target far above or below nearly all others, and else 0."""
+    few = _FEWEST + len(everyone) // 200
+    low, high = np.sort(everyone)[[few, -1 - few]] if len(everyone) >= _ROWS_TO_JUDGE else (0, 0)
+    margin = _STRAY * (high - low) if high > low else math.inf
+    return 1.0 * (y > high + margin) - (y < low - margin)
 
-    The last result is the residual from which a row counts as wild.
+
+def _without_strays(problem: Problem, fitted: Problem) -> tuple[Fit, float] | None:
+    """One slipped decimal point bends the splines so far that their residuals no longer show it. A true
+    extreme differs in that the other rows point towards it.
+
+    Returns the splines without such rows, and a residual that only they exceed.
     """
-    searched, held_out, wild_from = fitted, validation, math.inf
+    sides = _stray_sides(problem.y, problem.y)
+    if problem.loss.log_link or not (strays := sides != 0).any():
+        return None
+    calm = fitted.subset(np.flatnonzero(_stray_sides(fitted.y, problem.y) == 0))
+    spline = splines.fit_splines(calm, np.random.default_rng(problem.settings.seed), 1)
+    ranks = rankdata(spline.network.predict(problem.X)[:, 0]) / problem.n_rows
+    if np.median(np.where(sides > 0, ranks, 1 - ranks)[strays]) > _POINTED_AT:
+        return None
+    limit = 2 * float(_residuals(problem, spline.network)[~strays].max())
+    return spline, limit + 1e-6 * float(np.ptp(calm.y))
+
+
+def mute_outliers(
+    problem: Problem, fitted: Problem, validation: Problem, spline: Fit
+) -> tuple[Problem, Problem, Fit, float]:
+    """Weight down stray targets, and the rows far from the splines if they hold most of the error and lie
+    at random. The last result is the residual from which a row counts as wild.
+    """
+    wild_from = math.inf
+    if found := _without_strays(problem, fitted):
+        spline, wild_from = found
+        fitted, validation = (_muted(rows, spline.network, wild_from / 2) for rows in (fitted, validation))
+    searched, held_out = fitted, validation
     for _ in range(0 if fitted.loss.log_link else 3):
         residuals, predicted = _residuals(fitted, spline.network), spline.network.predict(fitted.X)
         limit = _WILD * float(np.median(residuals))

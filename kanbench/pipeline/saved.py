@@ -102,6 +102,9 @@ def predict(options: Namespace) -> None:
 def ladder(options: Namespace) -> None:
     model = _load(options)
     _refuse_to_overwrite(options.out, options.model)
+    if options.out is not None:  # first, since a reader such as `head` may close the output
+        model.save(options.out)
+        print(f"Saved rung {model.rung} as {options.out}", file=sys.stderr)
     table = model.ladder_table()
     print("rung   size  unexplained on validation rows")
     for rung, row in table.iterrows():
@@ -111,9 +114,6 @@ def ladder(options: Namespace) -> None:
             short = model.with_rung(int(rung)).text(legend=False)
             print(indent(short, " " * 8), end="")
     print(f"\n{model.text()}")
-    if options.out is not None:
-        model.save(options.out)
-        print(f"Saved rung {model.rung} as {options.out}", file=sys.stderr)
 
 
 def export(options: Namespace) -> None:

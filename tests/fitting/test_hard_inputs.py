@@ -133,6 +133,23 @@ def test_wild_targets_keep_the_mean_and_the_validation_error_describes_the_print
     assert stated == pytest.approx(1 - r2_score(clean, model.predict(X)), rel=0.3)
 
 
+@pytest.mark.parametrize("slips", [1, 2])
+def test_a_slipped_decimal_point_does_not_bend_the_equation(slips):
+    X = table("xy", 200)
+    clean = 5 + X.x * X.y + X.x
+    y = clean + np.random.default_rng(0).normal(0, 0.02, 200)
+    y[:slips] *= 10
+    with pytest.warns(UserWarning, match=f"weighted down: {slips}"):
+        assert r2_score(clean, fit(X, y).predict(X)) > 0.999
+
+
+@pytest.mark.filterwarnings("error:Values of")
+def test_an_extreme_to_which_the_other_rows_point_keeps_its_weight():
+    X = table("xy", 200).assign(x=np.append(np.linspace(0.1, 1, 199), 0.01))
+    y = 1 / X.x + X.y
+    assert r2_score(y, fit(X, y).predict(X)) > 0.9999
+
+
 def test_rare_rows_that_keep_together_are_learned_and_not_muted():
     X, fresh = table("xy"), table("xy", 5000, seed=1)
     y = X.y + 10 * (X.x > 0.94) + np.random.default_rng(3).normal(0, 0.05, 1000)

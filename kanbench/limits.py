@@ -35,8 +35,10 @@ def counts(least: int = 1, most: float = math.inf) -> Limits:
     return Limits(least, most, whole=True)
 
 
-def check_widths(name: str, widths: Any, most: int) -> None:
-    if not isinstance(widths, Collection):
+def check_widths(
+    name: str, widths: Any, most: int, kinds: tuple[type[Collection], ...] = (Collection,)
+) -> None:
+    if not isinstance(widths, kinds):
         raise InputError(f"{name} must be a list of layer widths, not {widths!r}.")
     for width in widths:
         counts(most=most).check(f"{name}: each width", width)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kanbench import KANRegressor
 from kanbench.errors import InputError
 from kanbench.limits import Limits, check_widths, counts
 
@@ -29,3 +30,9 @@ def test_widths_are_a_list_of_counts(widths):
     check_widths("layers", (1, 10), most=10)
     with pytest.raises(InputError, match="^layers"):
         check_widths("layers", widths, most=10)
+
+
+@pytest.mark.parametrize("widths", ["", {2}, np.array([2, 2])])
+def test_the_engine_takes_its_widths_only_as_a_list_or_tuple(widths):
+    with pytest.raises(InputError, match="hidden_layers must be a list"):
+        KANRegressor(hidden_layers=widths).check()

@@ -69,7 +69,7 @@ def check_settings(settings: Settings) -> None:
     for name, limits in _LIMITS.items():
         if getattr(settings, name) is not None or name not in ("max_time", "max_size"):
             limits.check(name, getattr(settings, name))
-    check_widths("hidden_layers", settings.hidden_layers, most=100)
+    check_widths("hidden_layers", settings.hidden_layers, most=100, kinds=(tuple, list))
     make_loss(settings.loss, settings.tweedie_power)
     if settings.start not in ("auto", "glm"):
         raise InputError(f"start must be 'auto' or 'glm', not {settings.start!r}")

@@ -66,7 +66,7 @@ def _without_strays(problem: Problem, fitted: Problem) -> tuple[Fit, float] | No
     Returns the splines without such rows, and a residual that only they exceed.
     """
     sides = _stray_sides(problem.y, problem.y)
-    if problem.loss.log_link or not (strays := sides != 0).any():
+    if not (strays := sides != 0).any():
         return None
     calm = fitted.subset(np.flatnonzero(_stray_sides(fitted.y, problem.y) == 0))
     spline = splines.fit_splines(calm, np.random.default_rng(problem.settings.seed), 1)
@@ -84,11 +84,13 @@ def mute_outliers(
     at random. The last result is the residual from which a row counts as wild.
     """
     wild_from = math.inf
+    if problem.loss.log_link:
+        return fitted, validation, spline, wild_from
     if found := _without_strays(problem, fitted):
         spline, wild_from = found
         fitted, validation = (_muted(rows, spline.network, wild_from / 2) for rows in (fitted, validation))
     searched, held_out = fitted, validation
-    for _ in range(0 if fitted.loss.log_link else 3):
+    for _ in range(3):
         residuals, predicted = _residuals(fitted, spline.network), spline.network.predict(fitted.X)
         limit = _WILD * float(np.median(residuals))
         wild = residuals > limit

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 
 from kanbench.files import atomic_path
 from kanbench.models.equation import EquationModel
-from kanbench.network.surgery import select
 from kanbench.report.blocks import number, share
 from kanbench.report.drawing import (
     COLOURS,
@@ -59,7 +58,8 @@ def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
     response = optional_csv(fit.folder / "response.csv", text=("value",))
     for position, output in enumerate(model.output_names[:MAX_OUTPUTS]):
         yield f"network-{position + 1}", _network(model, position)
-        used = [model.preparation.inputs[j] for j in select(model.network, position).used_inputs]
+        behind = model.network.inputs_behind[model.network.outputs[position]]
+        used = [model.preparation.inputs[j] for j in sorted(behind)]
         if response is not None and used:
             yield f"response-{position + 1}", _responses(response[response["output"] == output], used, case)
 

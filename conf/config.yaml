@@ -1,5 +1,5 @@
 defaults:
-  - dataset_defaults   # every key of a dataset, from kanbench.tables.spec
+  - dataset_defaults   # every key of a dataset, from kanbench.tables.datasets.spec
   - dataset: heat
   - model: kan
   - optional search: ${model}

@@ -6,8 +6,8 @@ from typing import Any
 # Resolved on first use, so that `kanbench --help` and `kanbench predict` start quickly.
 _HOMES = {
     "KANRegressor": "kanbench.models.kan",
-    "load": "kanbench.models.storage",
-    "load_dataset": "kanbench.tables.datasets",
+    "load": "kanbench.models.equation.storage",
+    "load_dataset": "kanbench.tables.datasets.dataset",
 }
 __all__ = list(_HOMES)
 

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from kanbench.errors import InputError
 from kanbench.files import atomic_path
-from kanbench.fitting.losses import make_loss
+from kanbench.fitting.problem.losses import make_loss
 from kanbench.models.mortality import STARTS, MortalityKAN
 from kanbench.tables.cells import to_numbers
 from kanbench.tables.columns import find_column
-from kanbench.tables.reading import read_table
+from kanbench.tables.reading.table import read_table
 
 
 def main() -> None:

@@ -20,8 +20,8 @@ from tqdm import tqdm
 
 from kanbench.errors import InputError
 from kanbench.files import write_text
-from kanbench.models.extras import require
-from kanbench.models.scaling import Scaling
+from kanbench.models.base.extras import require
+from kanbench.models.base.scaling import Scaling
 from kanbench.nn import KAN, train
 from kanbench.nn.runtime import find_device, isolated
 

@@ -11,16 +11,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
-from kanbench.fitting import rungs, sampling, splines
-from kanbench.fitting.budget import Meter, count_searches, is_thorough, work_per_output
-from kanbench.fitting.finishing import Steps
-from kanbench.fitting.losses import make_loss
+from kanbench.fitting import splines
 from kanbench.fitting.outliers import Wild, mute_for_refit, mute_outliers
-from kanbench.fitting.problem import Problem
-from kanbench.fitting.race import find_leaders
+from kanbench.fitting.problem import sampling
+from kanbench.fitting.problem.budget import Meter, count_searches, is_thorough, work_per_output
+from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.search.race import find_leaders
+from kanbench.fitting.search.starts import Given
+from kanbench.fitting.selection import rungs
+from kanbench.fitting.selection.finishing import Steps
 from kanbench.fitting.settings import Settings
-from kanbench.fitting.solver import Fit, as_it_stands
-from kanbench.fitting.starts import Given
+from kanbench.fitting.solver.marquardt import Fit, as_it_stands
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Ladder

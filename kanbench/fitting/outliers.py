@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import ks_2samp, rankdata
 
 from kanbench.fitting import splines
-from kanbench.fitting.problem import Problem
-from kanbench.fitting.solver import Fit
-from kanbench.fitting.tidy import significant
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.selection.tidy import significant
+from kanbench.fitting.solver.marquardt import Fit
 from kanbench.network.graph import Floats, Mask, Network
 
 _WILD = 9  # median absolute residuals, which is six standard deviations of normal noise

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from kanbench.errors import InputError
-from kanbench.fitting.losses import make_loss
+from kanbench.fitting.problem.losses import make_loss
 from kanbench.limits import Limits, check_widths, counts
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kanbench.fitting.constants import free_constants
-from kanbench.fitting.problem import Problem
-from kanbench.fitting.solver import Fit, Prior, as_it_stands, influences, minimise
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.solver.constants import free_constants
+from kanbench.fitting.solver.marquardt import Fit, Prior, as_it_stands, influences, minimise
 from kanbench.network import binning, kernels
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline, Table, Term
 from kanbench.network.surgery import select, single

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.fitting.losses import Loss, Tweedie, make_loss
+from kanbench.fitting.problem.losses import Loss, Tweedie, make_loss
+from kanbench.models.base.extras import torch_device
+from kanbench.models.base.inputs import TrainingData
+from kanbench.models.base.scaling import Scaling, in_original_units, target_scaling
 from kanbench.models.converted import Conversion, ConvertedRegressor
-from kanbench.models.equation import EquationModel
-from kanbench.models.extras import torch_device
-from kanbench.models.inputs import TrainingData
+from kanbench.models.equation.model import EquationModel
 from kanbench.models.kan import KANRegressor
-from kanbench.models.scaling import Scaling, in_original_units, target_scaling
 from kanbench.network.graph import Floats, Network
 from kanbench.network.surgery import exponentiated
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.models.extras import require
-from kanbench.models.inputs import TrainingData, monotone_directions
-from kanbench.models.per_output import PerOutputRegressor
+from kanbench.models.base.extras import require
+from kanbench.models.base.inputs import TrainingData, monotone_directions
+from kanbench.models.base.per_output import PerOutputRegressor
 from kanbench.network.graph import Floats
 
 _MOST_BOOSTING_LEVELS = 255  # scikit-learn's limit; a column with more is split by the order of its codes

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
-from kanbench.models.equation import EquationModel
-from kanbench.models.fitted import EquationRegressor
-from kanbench.models.inputs import TrainingData, seed_from
+from kanbench.models.base.fitted import EquationRegressor
+from kanbench.models.base.inputs import TrainingData, seed_from
+from kanbench.models.base.peer import PeerRegressor
+from kanbench.models.equation.model import EquationModel
 from kanbench.models.kan import KANRegressor
-from kanbench.models.peer import PeerRegressor
 from kanbench.network.graph import Network
 
 Conversion = Callable[[Network], EquationModel]

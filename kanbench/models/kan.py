@@ -12,15 +12,15 @@ from joblib import cpu_count, effective_n_jobs
 
 from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings, check_settings
-from kanbench.models.conformal import check_intervals_apply
-from kanbench.models.equation import EquationModel
-from kanbench.models.fitted import EquationRegressor
-from kanbench.models.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
-from kanbench.models.rows import calibration_rows, standard_form
-from kanbench.models.summary import wild_targets
-from kanbench.models.targets import read_targets, read_weights
+from kanbench.models.base.fitted import EquationRegressor
+from kanbench.models.base.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
+from kanbench.models.base.rows import calibration_rows, standard_form
+from kanbench.models.equation.conformal import check_intervals_apply
+from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.summary import wild_targets
+from kanbench.models.equation.targets import read_targets, read_weights
 from kanbench.network.graph import Floats, Network, Table
-from kanbench.tables.preparation import Preparation
+from kanbench.tables.preparation.matrix import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,10 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
 from kanbench.fitting import splines
-from kanbench.fitting.losses import make_loss
-from kanbench.fitting.problem import Problem
+from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.settings import Settings, check_settings
-from kanbench.models.inputs import TableRegressor
+from kanbench.models.base.inputs import TableRegressor
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Floats, Network, Node, Shape, Spline, Term
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from kanbench.models.storage import load
+from kanbench.models.equation.storage import load
 
 
 class _Predictor:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats, Network, Spline, Table, Term
 
 _SAMPLE_ROWS = 1000

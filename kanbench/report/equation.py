@@ -3,7 +3,7 @@
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
     Block,

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kanbench.equations.latex import edge_latex
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
     Block,

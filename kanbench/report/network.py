@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 from kanbench.errors import InputError
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats, Network
 from kanbench.report.drawing import COLOURS, FAINT, INK, png, short, style
 from kanbench.report.edges import Edge, edges_into, value_spans

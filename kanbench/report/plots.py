@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kanbench.files import atomic_path
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.report.blocks import number, share
 from kanbench.report.drawing import (
     COLOURS,
@@ -30,7 +30,7 @@ from kanbench.report.network import plot_network
 from kanbench.report.results import Case, Fit
 from kanbench.report.rungs import READABLE, stand_ins
 from kanbench.study.records import optional_csv, read_csv
-from kanbench.tables.preparation import InputColumn
+from kanbench.tables.preparation.matrix import InputColumn
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from kanbench.models.equation import EquationModel
-from kanbench.models.storage import load
+from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.storage import load
 from kanbench.study.records import optional_csv, read_csv, read_json
 
 _STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}

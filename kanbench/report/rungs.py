@@ -1,6 +1,6 @@
 """What to show beside a scored equation that is too long to read."""
 
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.report.blocks import number
 
 # Expression nodes in a rung's largest output

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.report import paper
 from kanbench.report.comparison import findings, outliers_dropped, output_rows, overview_table
 from kanbench.report.results import Case, Run

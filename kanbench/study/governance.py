@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import deviance_scale, score
-from kanbench.tables.preparation import InputColumn, Preparation
+from kanbench.tables.preparation.matrix import InputColumn, Preparation
 
 _BANDS = 10
 _CURVE_POINTS = 101

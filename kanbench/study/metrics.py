@@ -24,7 +24,7 @@ def _share_explained(error: float, error_of_mean: float) -> float:
 def _unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
     if loss == "squared_error":
         return (actual - predicted) ** 2
-    from kanbench.fitting.losses import make_loss
+    from kanbench.fitting.problem.losses import make_loss
 
     return make_loss(loss, tweedie_power).deviance(actual, predicted)
 

@@ -11,7 +11,7 @@ from kanbench.errors import InputError
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import deviance_scale, score
 from kanbench.study.splits import validation_mask
-from kanbench.tables.outliers import OutlierRule
+from kanbench.tables.preparation.outliers import OutlierRule
 
 _FEWEST_CALIBRATION_GROUPS = 9  # n groups vouch for a coverage of at most n / (n + 1)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from kanbench.network.graph import Floats
 from kanbench.study.protocol import Sample
-from kanbench.tables.preparation import Preparation
+from kanbench.tables.preparation.matrix import Preparation
 
 _CURVE_POINTS = 60
 _SURFACE_POINTS = 30

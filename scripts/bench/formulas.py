@@ -9,7 +9,7 @@ import sympy
 
 from kanbench.equations.expressions import count_nodes
 from kanbench.errors import InputError
-from kanbench.models.scaling import Scaling
+from kanbench.models.base.scaling import Scaling
 
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,

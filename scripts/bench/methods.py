@@ -15,9 +15,9 @@ import sympy
 import yaml
 
 from kanbench.files import write_text
-from kanbench.models.equation import EquationModel
+from kanbench.models.base.scaling import Scaling
+from kanbench.models.equation.model import EquationModel
 from kanbench.models.kan import KANRegressor
-from kanbench.models.scaling import Scaling
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import score
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
@@ -137,7 +137,7 @@ def trial(problem: Problem) -> Result:
 
 def pykan(problem: Problem) -> Result:
     """Fit, prune, refit and `auto_symbolic` at the published settings. The formula is not rounded."""
-    from kanbench.models.pykan import PykanRegressor
+    from kanbench.models.pykan.estimator import PykanRegressor
 
     estimator = PykanRegressor(**problem.pykan, symbolize="pykan", n_jobs=1)
     estimator.check()  # imports torch and pykan

@@ -11,7 +11,7 @@ import pandas as pd
 import sympy
 
 from kanbench.network.graph import Floats
-from kanbench.tables.datasets import load_dataset
+from kanbench.tables.datasets.dataset import load_dataset
 from kanbench.tables.resources import resource
 from scripts.bench.formulas import parse
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from kanbench.equations.equation import Variable
-from kanbench.models.equation import EquationModel
+from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.ladder import Certificate, Ladder, Rung
 from kanbench.network.library import FUNCTIONS
-from kanbench.tables.preparation import InputColumn, Preparation
+from kanbench.tables.preparation.matrix import InputColumn, Preparation
 
 NAMES = [
     *("lambda", "E", "1st", "a b", "a_b", "T (°C)", "${x}", "../x", "<b>x</b>", "=1+1"),

@@ -8,7 +8,7 @@ import pytest
 
 from kanbench import load
 from kanbench.errors import InputError
-from kanbench.models.equation import RangeWarning
+from kanbench.models.equation.model import RangeWarning
 from kanbench.network.graph import Network, Node, Shape, Term
 from kanbench.network.ladder import Ladder
 

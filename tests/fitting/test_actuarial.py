@@ -9,7 +9,7 @@ from sklearn.metrics import mean_tweedie_deviance
 
 from kanbench import KANRegressor
 from kanbench.errors import InputError
-from kanbench.fitting.losses import make_loss
+from kanbench.fitting.problem.losses import make_loss
 from kanbench.models.mortality import MortalityKAN
 
 POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}

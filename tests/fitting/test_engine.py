@@ -9,21 +9,21 @@ from scipy.optimize import curve_fit
 
 from kanbench.equations.expressions import count_nodes
 from kanbench.errors import InputError
-from kanbench.fitting.algebra import as_powers, expansions, factorisations
-from kanbench.fitting.dictionary import numeric_source
+from kanbench.fitting.dictionary.sources import numeric_source
 from kanbench.fitting.engine import find_equations
-from kanbench.fitting.finishing import refitted
-from kanbench.fitting.losses import make_loss
-from kanbench.fitting.problem import Problem
+from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.search.starts import from_sibling
+from kanbench.fitting.search.workshop import Workshop
+from kanbench.fitting.selection.finishing import refitted
+from kanbench.fitting.selection.tidy import fold
 from kanbench.fitting.settings import Settings
-from kanbench.fitting.simplify import simplify
-from kanbench.fitting.solver import minimise
-from kanbench.fitting.starts import from_sibling
-from kanbench.fitting.tidy import fold
-from kanbench.fitting.workshop import Workshop
+from kanbench.fitting.solver.marquardt import minimise
 from kanbench.models.kan import KANRegressor
+from kanbench.network.algebra import as_powers, expansions, factorisations
 from kanbench.network.certificate import certify, widened_box
 from kanbench.network.graph import Network, Node, Shape, Table, Term
+from kanbench.network.simplify import simplify
 from kanbench.network.surgery import single
 
 

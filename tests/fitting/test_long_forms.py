@@ -5,18 +5,18 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import PolynomialFeatures
 
-from kanbench.fitting.choice import choose
-from kanbench.fitting.consensus import consensus
-from kanbench.fitting.finishing import Step
-from kanbench.fitting.long_forms import mean_of
-from kanbench.fitting.losses import make_loss
-from kanbench.fitting.problem import Problem
-from kanbench.fitting.rungs import _rising
-from kanbench.fitting.search import Search
+from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.search.local import Search
+from kanbench.fitting.search.workshop import Workshop
+from kanbench.fitting.selection.choice import choose
+from kanbench.fitting.selection.consensus import consensus
+from kanbench.fitting.selection.finishing import Step
+from kanbench.fitting.selection.long_forms import mean_of
+from kanbench.fitting.selection.rungs import _rising
+from kanbench.fitting.selection.surfaces import choose_monomials, fit_surface
 from kanbench.fitting.settings import Settings
-from kanbench.fitting.solver import as_it_stands
-from kanbench.fitting.surfaces import choose_monomials, fit_surface
-from kanbench.fitting.workshop import Workshop
+from kanbench.fitting.solver.marquardt import as_it_stands
 from kanbench.models.kan import KANRegressor
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Shape, Term

@@ -7,7 +7,7 @@ import torch
 from sklearn.metrics import r2_score
 
 from kanbench.errors import InputError
-from kanbench.fitting.losses import make_loss
+from kanbench.fitting.problem.losses import make_loss
 from kanbench.models.adam_kan import AdamKANRegressor, _row_losses
 
 QUICK = {

@@ -17,7 +17,7 @@ from kanbench.models.baselines import (
     GplearnRegressor,
     LinearRegressor,
 )
-from kanbench.models.pykan import PykanRegressor
+from kanbench.models.pykan.estimator import PykanRegressor
 
 WITH_LOSSES = [
     LinearRegressor(),

@@ -6,8 +6,8 @@ import torch
 from sklearn.metrics import r2_score
 
 from kanbench.errors import InputError
-from kanbench.models.fnn import FNNRegressor, MLPRegressor
-from kanbench.models.fnn_training import Perceptron
+from kanbench.models.fnn.estimator import FNNRegressor, MLPRegressor
+from kanbench.models.fnn.training import Perceptron
 
 CPU = torch.device("cpu")
 DEVICES = [

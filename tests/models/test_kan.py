@@ -16,8 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from kanbench import KANRegressor, load
 from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings
-from kanbench.models.equation import RangeWarning
-from kanbench.models.rows import calibration_rows
+from kanbench.models.base.rows import calibration_rows
+from kanbench.models.equation.model import RangeWarning
 from kanbench.network.graph import Network, Node, Shape, Term
 
 QUICK = {"effort": 0.05, "n_jobs": 1}

@@ -11,9 +11,9 @@ from sklearn.metrics import r2_score
 
 from kanbench import load
 from kanbench.errors import InputError
-from kanbench.models import pykan_recipe
-from kanbench.models.pykan import REG_METRICS, PykanRegressor
-from kanbench.models.scaling import Scaling, in_original_units
+from kanbench.models.base.scaling import Scaling, in_original_units
+from kanbench.models.pykan import recipe
+from kanbench.models.pykan.estimator import REG_METRICS, PykanRegressor
 
 CPU = torch.device("cpu")
 DEVICES = [
@@ -35,11 +35,11 @@ def test_the_network_is_pykans_forward_pass_also_outside_the_grid(k):
     X = np.column_stack([rng.lognormal(size=200) * 1e-6, rng.integers(3, size=200), np.full(200, 4.0)])
     inputs, outputs = Scaling.min_max(X, (0, 3, 0)), Scaling.min_max(rng.normal(300, 50, (200, 2)))
     far = X * [8, 1, 1] - [2e-5, 0, 1]
-    with pykan_recipe.sandbox(0, CPU):
+    with recipe.sandbox(0, CPU):
         model = kan.KAN([5, 3, 2, 2], grid=4, k=k, noise_scale=3, auto_save=False)
         model.update_grid(torch.tensor(inputs.transform(X)))
         model.act_fun[0].mask.data[1, 2] = 0
-        network = in_original_units(pykan_recipe.spline_network(model), inputs, outputs)
+        network = in_original_units(recipe.spline_network(model), inputs, outputs)
         expected = [
             outputs.restore(model(torch.tensor(inputs.transform(x))).detach().numpy()) for x in (X, far)
         ]
@@ -50,19 +50,19 @@ def test_the_network_is_pykans_forward_pass_also_outside_the_grid(k):
 @pytest.mark.parametrize("a", [-0.3, 0.0])
 def test_each_of_pykans_functions_converts_exactly(name, a):
     x = np.linspace(0, 1, 9)[:, None]
-    with pykan_recipe.sandbox(0, CPU):
+    with recipe.sandbox(0, CPU):
         model = kan.KAN([1, 1], auto_save=False)
         model.fix_symbolic(0, 0, 0, name, fit_params_bool=False)
         model.symbolic_fun[0].affine.data[0, 0] = torch.tensor([a, 7.0 if name == "tan" else 0.7, 2.0, 0.1])
         expected = model(torch.tensor(x)).detach()
-    np.testing.assert_allclose(pykan_recipe.symbolic_network(model).predict(x), expected, rtol=1e-12)
+    np.testing.assert_allclose(recipe.symbolic_network(model).predict(x), expected, rtol=1e-12)
 
 
 def test_a_symbolic_model_of_several_layers_converts_exactly():
     rng = np.random.default_rng(0)
     X = rng.uniform(100, 300, (50, 2))
     inputs, outputs = Scaling.min_max(X), Scaling.min_max(rng.normal(size=(50, 2)))
-    with pykan_recipe.sandbox(0, CPU):
+    with recipe.sandbox(0, CPU):
         model = kan.KAN([2, 3, 2], auto_save=False)
         for layer, shape in enumerate([(2, 3), (3, 2)]):
             for i, j in np.ndindex(shape):
@@ -70,7 +70,7 @@ def test_a_symbolic_model_of_several_layers_converts_exactly():
                 model.fix_symbolic(layer, i, j, name, fit_params_bool=False)
             model.symbolic_fun[layer].affine.data.normal_()
         expected = outputs.restore(model(torch.tensor(inputs.transform(X))).detach().numpy())
-    network = in_original_units(pykan_recipe.symbolic_network(model), inputs, outputs)
+    network = in_original_units(recipe.symbolic_network(model), inputs, outputs)
     np.testing.assert_allclose(network.predict(X), expected, rtol=1e-9)
 
 
@@ -84,8 +84,8 @@ def test_every_regularisation_metric_trains_and_leaves_no_trace(
     x, y = Scaling.min_max(X).transform(X), Scaling.min_max(y[:, None]).transform(y[:, None])
     recipe = PykanRegressor(grid=3, steps=2, reg_metric=reg_metric, device=device)
     states = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
-    with pykan_recipe.sandbox(1, torch.device(device)) as folder:
-        network = pykan_recipe.spline_network(pykan_recipe.train(recipe, x, y, None, 1, folder))
+    with recipe.sandbox(1, torch.device(device)) as folder:
+        network = recipe.spline_network(recipe.train(recipe, x, y, None, 1, folder))
     assert r2_score(y, network.predict(x)) > 0.98
     assert states == (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist())  # noqa: NPY002
     assert torch.get_default_dtype() == torch.float32
@@ -108,10 +108,10 @@ def test_one_seed_gives_one_fit_even_with_a_two_valued_input(device):
     X[:, 2] = X[:, 2].round()
     networks = set()
     for _ in range(3):
-        with pykan_recipe.sandbox(1, torch.device(device)) as folder:
-            recipe = PykanRegressor(grid=4, k=5, steps=1, device=device)
-            model = pykan_recipe.train(recipe, X, X.prod(1, keepdims=True), None, 1, folder)
-            networks.add(pykan_recipe.spline_network(model))
+        with recipe.sandbox(1, torch.device(device)) as folder:
+            estimator = PykanRegressor(grid=4, k=5, steps=1, device=device)
+            model = recipe.train(estimator, X, X.prod(1, keepdims=True), None, 1, folder)
+            networks.add(recipe.spline_network(model))
     assert len(networks) == 1
 
 
@@ -120,11 +120,9 @@ def test_the_quicker_basis_trains_pykans_own_model(k):
     X = np.random.default_rng(0).uniform(size=(80, 3))
     Y, networks = np.sin(3 * X[:, :2]) * X[:, 2:], set()
     for symbolize in ("pykan", "kanbench"):
-        with pykan_recipe.sandbox(0, CPU) as folder:
-            model = pykan_recipe.train(
-                PykanRegressor(k=k, steps=2, symbolize=symbolize), X, Y, None, 0, folder
-            )
-            networks.add(pykan_recipe.spline_network(model))
+        with recipe.sandbox(0, CPU) as folder:
+            model = recipe.train(PykanRegressor(k=k, steps=2, symbolize=symbolize), X, Y, None, 0, folder)
+            networks.add(recipe.spline_network(model))
     assert len(networks) == 1
 
 

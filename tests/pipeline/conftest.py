@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kanbench.pipeline.cli import main
+from kanbench.pipeline.cli.main import main
 
 
 @pytest.fixture

@@ -64,7 +64,9 @@ def test_predict_keeps_every_row_in_order_and_flags_the_doubtful(kanbench, model
     assert "1 of 3 rows lie outside" in result.err
     assert "would overwrite" in kanbench("predict", model, "new.csv", "--out", "new.csv", status=2).err
 
-    script = "import sys; from kanbench.pipeline.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    script = (
+        "import sys; from kanbench.pipeline.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    )
     command = [sys.executable, "-c", script, "predict", model, "new.csv", "--out", "y.csv"]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "mlflow", "shap", "sklearn", "numba", "hydra"} & set(modules)

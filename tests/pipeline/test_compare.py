@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from kanbench import load
-from kanbench.pipeline.folder import fingerprint
+from kanbench.pipeline.run.folder import fingerprint
 from kanbench.study.protocol import Protocol
 
 ROLES = ["compare", "trips.csv", "--target", "y", "--time", "day", "--group", "site"]
@@ -152,7 +152,7 @@ def test_folds_are_added_only_where_they_are_needed_and_possible(
         counts.update({scheme: len(folds) for scheme, folds in run.cases[0].folds.items()})
         return 0
 
-    monkeypatch.setattr("kanbench.pipeline.runner._Run.execute", count)
+    monkeypatch.setattr("kanbench.pipeline.run.runner._Run.execute", count)
     kanbench(*PLAIN, *words, "tracking.enabled=false")
     assert counts == expected
 

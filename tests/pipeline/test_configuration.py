@@ -7,7 +7,7 @@ import pytest
 import yaml
 from omegaconf import OmegaConf
 
-from kanbench.pipeline.overrides import escape
+from kanbench.pipeline.plan.overrides import escape
 from kanbench.tables.resources import resource
 
 
@@ -22,7 +22,7 @@ def plan(kanbench, monkeypatch, tmp_path):
 
     def make(*words):
         plans = []
-        monkeypatch.setattr("kanbench.pipeline.runner.run", lambda plan: plans.append(plan) or 0)
+        monkeypatch.setattr("kanbench.pipeline.run.runner.run", lambda plan: plans.append(plan) or 0)
         kanbench(*words)
         return plans[0]
 
@@ -127,7 +127,7 @@ def test_escaped_text_survives_hydras_files(text):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from kanbench.pipeline.cli import main; main(['--help']); print(*sys.modules)"
+    script = "import sys; from kanbench.pipeline.cli.main import main; main(['--help']); print(*sys.modules)"
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

@@ -15,8 +15,8 @@ from filelock import FileLock
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from kanbench.pipeline.config import Plan
-from kanbench.pipeline.workers import start_workers
+from kanbench.pipeline.plan.config import Plan
+from kanbench.pipeline.run.workers import start_workers
 
 
 def trials(folder):
@@ -191,5 +191,5 @@ def test_a_report_that_found_no_room_is_made_by_the_same_command(kanbench, table
 
 
 def test_a_lack_of_memory_is_a_message(kanbench, table, monkeypatch):
-    monkeypatch.setattr("kanbench.pipeline.runner.load_case", lambda *_: np.empty(2**58))
+    monkeypatch.setattr("kanbench.pipeline.run.runner.load_case", lambda *_: np.empty(2**58))
     assert "not enough memory" in kanbench("dataset=table.yaml", "model=linear", status=2).err

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from kanbench import load
-from kanbench.pipeline.store import Store, without_passwords
-from kanbench.pipeline.tracking import metric_names
+from kanbench.pipeline.tracking.mirror import metric_names
+from kanbench.pipeline.tracking.store import Store, without_passwords
 
 
 def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path, monkeypatch):
@@ -32,7 +32,9 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
     for function in ("plots.write_plots", "page.write_report"):
         monkeypatch.setattr(f"kanbench.report.{function}", lambda folder: None)
     with monkeypatch.context() as patch:
-        patch.setattr("kanbench.pipeline.tracking._fold_means", lambda units: 1 / 0)  # breaks off the logging
+        patch.setattr(
+            "kanbench.pipeline.tracking.mirror._fold_means", lambda units: 1 / 0
+        )  # breaks off the logging
         assert "Warning" in kanbench(*words).err
     for _ in range(2):
         assert "Warning" not in kanbench(*words).err

@@ -11,9 +11,9 @@ import pytest
 
 from kanbench import load
 from kanbench.errors import InputError
-from kanbench.fitting.long_forms import mean_of
+from kanbench.fitting.selection.long_forms import mean_of
 from kanbench.network.size import output_sizes
-from kanbench.pipeline.cli import main
+from kanbench.pipeline.cli.main import main
 from kanbench.report.page import write_report
 from kanbench.report.plots import _network
 from kanbench.report.summary import terminal_summary

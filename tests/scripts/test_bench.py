@@ -3,7 +3,7 @@ import pytest
 import sympy
 
 from kanbench.errors import InputError
-from kanbench.models.scaling import Scaling
+from kanbench.models.base.scaling import Scaling
 from scripts.bench.formulas import Formulas, parse
 from scripts.bench.problems import Law
 

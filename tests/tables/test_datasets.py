@@ -8,12 +8,12 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from kanbench.errors import InputError
-from kanbench.tables import fetching
-from kanbench.tables.datasets import load_dataset
-from kanbench.tables.microreactor import reflect
-from kanbench.tables.preparation import Preparation
+from kanbench.tables.datasets import fetching
+from kanbench.tables.datasets.dataset import load_dataset
+from kanbench.tables.datasets.microreactor import reflect
+from kanbench.tables.datasets.spec import dataset_names, parse_spec, read_spec_file
+from kanbench.tables.preparation.matrix import Preparation
 from kanbench.tables.resources import resource
-from kanbench.tables.spec import dataset_names, parse_spec, read_spec_file
 
 # inputs, outputs, training rows, test rows, and the mean of the first output over the test rows
 PAPER = {

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from kanbench.errors import InputError
-from kanbench.tables.dates import to_times
+from kanbench.tables.datasets.dates import to_times
 
 DAYS = pd.date_range("2023-11-02", periods=40, freq="3D")
 

@@ -7,11 +7,11 @@ import pytest
 from sklearn.impute import SimpleImputer
 
 from kanbench.errors import InputError
-from kanbench.models.storage import PreparationRecord
+from kanbench.models.equation.storage import PreparationRecord
 from kanbench.tables.columns import find_column
 from kanbench.tables.limits import MAX_COLUMNS, MAX_LEVELS
-from kanbench.tables.outliers import OutlierRule
-from kanbench.tables.preparation import Preparation
+from kanbench.tables.preparation.matrix import Preparation
+from kanbench.tables.preparation.outliers import OutlierRule
 
 N = 60
 

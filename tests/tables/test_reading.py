@@ -7,9 +7,9 @@ import pytest
 
 from kanbench.errors import InputError
 from kanbench.tables.limits import MAX_COLUMNS
-from kanbench.tables.numerals import read_numeral
-from kanbench.tables.preparation import Preparation
-from kanbench.tables.reading import ReadOptions, read_table
+from kanbench.tables.preparation.matrix import Preparation
+from kanbench.tables.reading.numerals import read_numeral
+from kanbench.tables.reading.table import ReadOptions, read_table
 
 CLEAN = pd.DataFrame(
     {

@@ -1,0 +1,1 @@
+"""The library functions, placed on the range of one input or node."""

@@ -1,0 +1,1 @@
+"""What is fitted: the rows, the loss and the allowance of work."""

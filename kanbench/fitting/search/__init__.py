@@ -1,0 +1,1 @@
+"""The objective, and the search that lowers it."""

@@ -1,0 +1,1 @@
+"""From searched equations to the finished ladder."""

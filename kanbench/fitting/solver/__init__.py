@@ -1,0 +1,1 @@
+"""Fitting the constants of a given structure."""

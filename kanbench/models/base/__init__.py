@@ -1,0 +1,1 @@
+"""What all estimators share: checked inputs, scaling and the fitted interface."""

@@ -1,0 +1,178 @@
+"""model.json: data only, and checked in full before anything is computed from it."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from kanbench.equations.equation import Variable
+from kanbench.errors import InputError
+from kanbench.files import write_text
+from kanbench.loss_names import LossName
+from kanbench.models.equation.conformal import Calibration
+from kanbench.models.equation.model import EquationModel
+from kanbench.network.graph import Network, Table
+from kanbench.network.storage import LadderRecord, NetworkRecord, Record, require
+from kanbench.tables.preparation.matrix import InputColumn, Preparation
+
+FORMAT = "kanbench-model"
+FORMAT_VERSION = 1
+_LARGEST_FILE = 500_000_000  # bytes
+
+
+class OutputRecord(Record):
+    name: str
+    unit: str
+
+
+class InputRecord(Record):
+    name: str
+    unit: str
+    levels: tuple[str, ...]
+    fill: float
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        is_valid = not self.levels or self.fill in range(len(self.levels))
+        require(is_valid, f"{self.fill:g} cannot fill the gaps of {self.name!r}")
+        return self
+
+
+class PreparationRecord(Record):
+    inputs: list[InputRecord]
+    left_out: dict[str, str]
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, preparation: Preparation) -> Self:
+        inputs = [InputRecord(**column._asdict()) for column in preparation.inputs]
+        return cls(inputs=inputs, left_out=preparation.left_out, columns=preparation.columns)
+
+    def restore(self) -> Preparation:
+        inputs = tuple(InputColumn(**dict(column)) for column in self.inputs)
+        return Preparation(inputs, self.left_out, self.columns)
+
+
+class CalibrationRecord(Record):
+    rows: PositiveInt
+    coverages: tuple[float, ...] = Field(min_length=1)
+    errors: tuple[tuple[tuple[NonNegativeFloat, ...], ...], ...]
+
+
+class ModelRecord(Record):
+    format: str
+    format_version: int
+    preparation: PreparationRecord
+    outputs: list[OutputRecord]
+    flat_output: bool
+    loss: LossName
+    tweedie_power: float
+    exposure: str | None
+    rung: NonNegativeInt
+    ladder: LadderRecord | None
+    spline: NetworkRecord
+    calibration: CalibrationRecord | None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        rungs = self.ladder.rungs if self.ladder else []
+        preparation = self.preparation.restore()
+        for network in (self.spline, *(rung.network for rung in rungs)):
+            _check_fits(network.restore(), preparation.level_counts, len(self.outputs))
+        for rung in rungs:
+            ranges = zip(rung.box, preparation.level_counts, strict=True)
+            require(all(box == (0, n - 1) for box, n in ranges if n), "a box does not match the categories")
+        require(len(set(preparation.names)) == len(preparation.names), "two inputs have the same name")
+        require(len({output.name for output in self.outputs}) == len(self.outputs), "an output name repeats")
+        require(self.rung < max(len(rungs), 1), "the chosen rung is not on the ladder")
+        require(len(self.outputs) == 1 or not self.flat_output, "flat_output needs a single output")
+        if self.calibration:
+            coverages = self.calibration.coverages
+            shape = [[len(errors) for errors in rung] for rung in self.calibration.errors]
+            expected = [[len(coverages)] * len(self.outputs)] * max(len(rungs), 1)
+            require(shape == expected, "the calibration does not match the ladder")
+            require(list(coverages) == sorted(coverages), "the coverages are out of order")
+        return self
+
+    @classmethod
+    def of(cls, model: EquationModel) -> Self:
+        return cls(
+            format=FORMAT,
+            format_version=FORMAT_VERSION,
+            preparation=PreparationRecord.of(model.preparation),
+            outputs=[OutputRecord(name=output.name, unit=output.unit) for output in model.outputs],
+            flat_output=model.flat_output,
+            loss=model.loss,  # type: ignore[arg-type]
+            tweedie_power=model.tweedie_power,
+            exposure=model.exposure,
+            rung=model.rung,
+            ladder=LadderRecord.of(model.ladder) if model.ladder else None,
+            spline=NetworkRecord.of(model.spline),
+            calibration=CalibrationRecord(**asdict(model.calibration)) if model.calibration else None,
+        )
+
+    def restore(self) -> EquationModel:
+        return EquationModel(
+            preparation=self.preparation.restore(),
+            outputs=tuple(Variable(output.name, output.unit) for output in self.outputs),
+            spline=self.spline.restore(),
+            ladder=self.ladder.restore() if self.ladder else None,
+            rung=self.rung,
+            flat_output=self.flat_output,
+            loss=self.loss,
+            tweedie_power=self.tweedie_power,
+            exposure=self.exposure,
+            calibration=Calibration(**dict(self.calibration)) if self.calibration else None,
+        )
+
+
+def _check_fits(network: Network, levels: tuple[int, ...], outputs: int) -> None:
+    require(network.n_inputs == len(levels), "a network does not match the inputs")
+    require(len(network.outputs) == outputs, "a network does not match the outputs")
+    for factor in network.factors():
+        expected = levels[factor.source] if factor.source < len(levels) else 0
+        found = len(factor.values) if isinstance(factor, Table) else 0
+        require(found == expected, f"a factor does not match the categories of value {factor.source}")
+
+
+def dumps(model: EquationModel) -> str:
+    return json.dumps(ModelRecord.of(model).model_dump(), separators=(",", ":")) + "\n"
+
+
+def save(model: EquationModel, path: str | os.PathLike[str]) -> None:
+    write_text(path, dumps(model))
+
+
+def load(path: str | os.PathLike[str]) -> EquationModel:
+    """Read a model.json. A file that is damaged, or from a newer kanbench, raises `InputError`."""
+    saved = _read_json(Path(path))
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise InputError(f'{path} is not a kanbench model: it lacks "format": "{FORMAT}".')
+    version = saved.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, from a newer kanbench. "
+            f"This one reads version {FORMAT_VERSION}; upgrade it."
+        )
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} is damaged: its format_version is {version!r}.")
+    try:
+        return ModelRecord.model_validate(saved).restore()
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+        raise InputError(f"{path} is damaged{place}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise ValueError(f"it is larger than {_LARGEST_FILE // 10**6} MB")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or is not a model.json: {error}.") from None

@@ -1,0 +1,79 @@
+"""What an equation model says about itself, in sentences."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from kanbench.equations.equation import Variable
+from kanbench.network.graph import Mask, Network
+from kanbench.network.ladder import Ladder
+from kanbench.tables.columns import quoted
+from kanbench.tables.preparation.matrix import Preparation
+
+_LITTLE_LEARNED = 0.02  # share of the variance explained on validation rows
+
+
+def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str]:
+    chosen = ladder.rungs[rung]
+    return [f"Rung {rung} of the ladder's 0 to {len(ladder.rungs) - 1}; the default is {ladder.default}."] + [
+        f"{output.name!r}: {size} nodes, validation error {error:.3g} (the share left unexplained)."
+        for output, size, error in zip(outputs, chosen.sizes, chosen.validation_errors, strict=True)
+    ]
+
+
+def notes(
+    network: Network, preparation: Preparation, outputs: Sequence[Variable], ladder: Ladder | None, rung: int
+) -> list[str]:
+    names, sentences = preparation.names, []
+    for position, output in enumerate(outputs):
+        if not network.inputs_behind[network.outputs[position]]:
+            sentences.append(f"Nothing was learned about {output.name!r}: the model is a constant.")
+        elif ladder and ladder.rungs[rung].validation_errors[position] > 1 - _LITTLE_LEARNED:
+            sentences.append(
+                f"Little was learned about {output.name!r}: under 2% of its variation is explained."
+            )
+    if unused := [name for i, name in enumerate(names) if i not in network.used_inputs]:
+        sentences.append(f"Unused inputs: {quoted(unused)}.")
+    if left_out := [f"{name!r} ({reason})" for name, reason in preparation.left_out.items()]:
+        sentences.append(f"Left out: {', '.join(left_out)}.")
+    for name, direction in zip(
+        names, ladder.rungs[rung].certificate.monotone if ladder else (), strict=False
+    ):
+        if direction:
+            change = "decreases" if direction > 0 else "increases"
+            sentences.append(f"Proved on the valid ranges: no output {change} as {name!r} grows.")
+    return sentences
+
+
+def wild_targets(name: str, rows: int, shift: float) -> str:
+    sentence = f"Values of {name!r} that lie far off, at random places, and were weighted down: {rows:,}."
+    if not shift:
+        return sentence
+    return (
+        f"{sentence} They lean to one side, so the equation adds {shift:g} to keep the mean. "
+        "If they are errors, remove them."
+    )
+
+
+def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mask) -> list[str]:
+    """A sentence for each kind of doubtful row. The masks are rows by inputs or outputs."""
+
+    def rows(mask: Mask) -> str:
+        return f"{mask.any(axis=1).sum():,} of {len(mask):,} rows"
+
+    def columns(mask: Mask) -> str:
+        return quoted(list(compress(preparation.names, np.atleast_1d(mask.any(axis=0)))))
+
+    sentences = []
+    if outside.any():
+        sentences.append(f"{rows(outside)} are outside the certified range of {columns(outside)}.")
+    if undefined.any():
+        sentences.append(
+            f"{rows(undefined)} have no finite value, and get that of the nearest point in range."
+        )
+    if unseen.any():
+        sentences.append(
+            f"{rows(unseen)} have a new category in {columns(unseen)}, which is treated as a gap."
+        )
+    return sentences

@@ -1,0 +1,5 @@
+"""The feedforward baselines."""
+
+from kanbench.models.fnn.estimator import FNNRegressor, MLPRegressor
+
+__all__ = ["FNNRegressor", "MLPRegressor"]

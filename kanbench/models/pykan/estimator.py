@@ -1,0 +1,157 @@
+"""The paper's KAN: trained by pykan, and turned into an equation by our conversion or by pykan's own."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kanbench.errors import InputError
+from kanbench.models.base.extras import require, torch_device
+from kanbench.models.base.inputs import TrainingData
+from kanbench.models.base.scaling import Scaling, in_original_units
+from kanbench.models.converted import Conversion, ConvertedRegressor
+from kanbench.models.equation.model import EquationModel
+from kanbench.models.kan import KANRegressor
+from kanbench.network.graph import Network
+from kanbench.network.ladder import Certificate, Ladder, Rung
+
+REG_METRICS = (
+    "edge_forward_spline_n",
+    "edge_forward_sum",
+    "edge_forward_spline_u",
+    "edge_backward",
+    "node_backward",
+)
+
+_MOST_CELLS = 50_000_000  # in one of the many float64 tensors of rows x edges that pykan keeps
+_MOST_SYMBOLIC_ROWS = 10_000  # auto_symbolic holds several tensors of rows x 101 x 101
+_SHARES = (0.99, 0.97, 0.9, 0.8, 0.6, 0.4, 0.2, 0.1)  # of the training range, tried in turn
+
+
+class PykanRegressor(ConvertedRegressor):
+    """L-BFGS at `lr_1` on min-max scaled columns, pruning, and L-BFGS again at `lr_2`.
+
+    There are `depth` hidden layers, each as wide as the input. With `symbolize="kanbench"` the splines go
+    through `KANRegressor`'s conversion, at that `effort`. With "pykan" the equation is `auto_symbolic`'s,
+    unrounded. If that one cannot be proved finite on the training range, `certified_` is False, a warning
+    says so, and the certified ranges are narrowed until the proof holds.
+    """
+
+    def __init__(
+        self,
+        depth: int = 1,
+        grid: int = 5,
+        k: int = 3,
+        lamb: float = 1e-4,
+        lamb_entropy: float = 2.0,
+        lr_1: float = 1.0,
+        lr_2: float = 1.0,
+        reg_metric: str = "edge_forward_spline_n",
+        steps: int = 50,
+        symbolize: str = "kanbench",
+        effort: float = 1.0,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        random_state: Any = 42,
+    ) -> None:
+        self.depth = depth
+        self.grid = grid
+        self.k = k
+        self.lamb = lamb
+        self.lamb_entropy = lamb_entropy
+        self.lr_1 = lr_1
+        self.lr_2 = lr_2
+        self.reg_metric = reg_metric
+        self.steps = steps
+        self.symbolize = symbolize
+        self.effort = effort
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def check(self) -> None:
+        self._check_counts("depth", "grid", "steps")
+        self._check_counts("k", most=15)
+        self._check_numbers("lr_1", "lr_2")
+        self._check_numbers("lamb", "lamb_entropy", zero=True)
+        self._check_choice("reg_metric", REG_METRICS)
+        self._check_choice("symbolize", ("kanbench", "pykan"))
+        self._converter().check()
+        require("kan", "paper")
+        torch_device(self.device)
+
+    def _converter(self) -> KANRegressor:
+        return KANRegressor(effort=self.effort, n_jobs=self.n_jobs)
+
+    def _fit_model(self, data: TrainingData, seed: int, convert: Conversion) -> EquationModel:
+        from kanbench.models.pykan import recipe
+
+        if not np.ptp(data.X, axis=0).any():
+            raise InputError("pykan needs an input that varies, but all are constant.")
+        inputs, outputs = Scaling.min_max(data.X, data.levels), Scaling.min_max(data.Y)
+        X, Y = inputs.transform(data.X), outputs.transform(data.Y)
+        self._check_size(len(X), X.shape[1], Y.shape[1])
+        with recipe.sandbox(seed, torch_device(self.device)) as folder:
+            with self._timed("train"):
+                model = recipe.train(self, X, Y, data.weights, seed, folder)
+            spline = in_original_units(recipe.spline_network(model), inputs, outputs)
+            if self.symbolize == "pykan":
+                with self._timed("symbolize"):
+                    model.auto_symbolic(weight_simple=0)
+        if self.symbolize == "kanbench":
+            self.certified_ = True
+            return convert(spline)
+        formula = in_original_units(recipe.symbolic_network(model), inputs, outputs)
+        return self._with_formula(self._spline_model(data, spline), formula, data)
+
+    def _check_size(self, rows: int, width: int, outputs: int) -> None:
+        cells = rows * width * max(width, outputs, self.grid + 2 * self.k)
+        if cells > _MOST_CELLS:
+            raise InputError(
+                f"pykan would run out of memory on {rows:,} rows and {width} inputs (one for each category): "
+                f"at most {rows * _MOST_CELLS // cells:,} rows fit. Use fewer, or model=kan."
+            )
+        if self.symbolize == "pykan" and rows > _MOST_SYMBOLIC_ROWS:
+            raise InputError(f"symbolize=pykan takes at most {_MOST_SYMBOLIC_ROWS:,} rows, not {rows:,}.")
+
+    def _with_formula(self, model: EquationModel, formula: Network, data: TrainingData) -> EquationModel:
+        """A ladder of one rung. pykan holds no rows out, so its error is that on the training rows."""
+        from kanbench.equations.expressions import count_nodes
+        from kanbench.network.surgery import join
+
+        formula = join([formula])  # drops the nodes that no output reads
+        certificate = _widest_certificate(formula, data)
+        low, high = np.array(certificate.box).T
+        outside = int(((low > data.X) | (high < data.X)).any(axis=1).sum())
+        self.certified_ = outside == 0
+        if outside:
+            warnings.warn(
+                "pykan's formula could not be proved finite on the training range: it may have a pole or "
+                f"leave a function's domain. Its certified ranges are narrower, and omit {outside} of the "
+                f"{len(data.X)} training rows. Such rows are flagged; symbolize=kanbench avoids this.",
+                stacklevel=4,
+            )
+        draft = replace(model, ladder=Ladder((Rung(formula, certificate, (), ()),), 0))
+        squares = np.average((draft.predict_prepared(data.X) - data.Y) ** 2, axis=0, weights=data.weights)
+        errors = squares / Scaling.standard(data.Y).span ** 2
+        sizes = tuple(map(count_nodes, draft.equations_.values()))
+        return replace(model, ladder=Ladder((Rung(formula, certificate, sizes, tuple(errors.tolist())),), 0))
+
+
+def _widest_certificate(formula: Network, data: TrainingData) -> Certificate:
+    """On the widened box, else on the training range, else on ever smaller boxes around a central row."""
+    from kanbench.network.certificate import certify, widened_box
+
+    with np.errstate(all="ignore"):
+        defined = data.X[np.isfinite(formula.predict(data.X)).all(axis=1)]
+    if len(defined):
+        distances = np.abs(Scaling.standard(defined).transform(defined)).sum(axis=1)
+        centre = defined[distances.argmin()][:, None]
+        ranges = np.column_stack([data.X.min(axis=0), data.X.max(axis=0)])
+        is_categorical = np.array(data.levels)[:, None] > 0
+        narrowed = [np.where(is_categorical, ranges, centre + share * (ranges - centre)) for share in _SHARES]
+        for box in (widened_box(data.X, data.levels), ranges, *narrowed, centre.repeat(2, axis=1)):
+            if certificate := certify(formula, box):
+                return certificate
+    raise InputError("pykan's formula is undefined on the training rows. Use symbolize=kanbench.")

@@ -1,0 +1,127 @@
+"""The `kanbench` command. Each subcommand imports only what it needs."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from kanbench.errors import InputError
+from kanbench.pipeline.cli.arguments import COMMANDS, parser_for
+from kanbench.pipeline.plan.overrides import escape, key_of, literal
+from kanbench.pipeline.process import set_up_process
+from kanbench.pipeline.status import guarded
+from kanbench.tables.resources import resource
+
+_CALIBRATION_FRACTION = 0.2
+
+
+def _table_settings(command: str, options: Namespace, reading: list[str]) -> dict[str, Any]:
+    from dataclasses import asdict
+
+    from kanbench.tables.reading.options import ReadOptions
+
+    path = Path(options.file).expanduser().absolute()
+    sheet = [] if options.sheet is None else [f"sheet={options.sheet}"]
+    roles = ("drop", "categorical", "increasing", "decreasing", "group", "time", "weight", "exposure")
+    # `compare` has a scheme for each of these columns; `fit` has only its one split to honour them in
+    split = next(
+        (role for role in ("time", "group") if command == "fit" and getattr(options, role)), "random"
+    )
+    return {role: getattr(options, role) for role in roles} | {
+        "name": path.name.lstrip(".").partition(".")[0],
+        "path": str(path),
+        "read": asdict(ReadOptions.from_words([*sheet, *reading])),
+        "targets": options.target,
+        "loss": options.loss or ("poisson" if options.exposure else "squared_error"),
+        "split": split,
+    }
+
+
+def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
+    from kanbench.pipeline.cli.app import launch, own_dataset
+
+    for word in options.overrides:
+        if "=" not in word and not word.startswith("~"):
+            raise InputError(
+                f"{word!r} is not KEY=VALUE. Quote a name with spaces, and repeat an option for each column."
+            )
+        if key_of(word) in ("dataset", "datasets"):
+            raise InputError(f"{word}: `{command}` takes its table from FILE.")
+    if command == "fit" and options.time and options.group:
+        raise InputError(
+            "`fit` holds out rows by --time or by --group, not both. `compare` tests each in turn."
+        )
+    reading = [word for word in options.overrides if word.startswith("dataset.read.")]
+    words = [word for word in options.overrides if word not in reading]
+    table = _table_settings(command, options, reading)
+    if not any(key_of(word) == "experiment" for word in words):
+        is_actuarial = command == "compare" and table["loss"] != "squared_error"
+        words.insert(0, f"experiment={'compare_actuarial' if is_actuarial else command}")
+    elif command == "compare" and not any(key_of(word) == "compare" for word in words):
+        words.insert(0, "compare=railway")
+    if options.max_size is not None:
+        words.append(f"++model.max_size={options.max_size}")
+    if options.intervals:
+        words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
+    if options.out is not None:
+        words.append(literal("out", options.out))
+    return launch([own_dataset(escape(table)), *words], typed)
+
+
+def _help() -> str:
+    """Hydra's help page, without the half second that it takes to start Hydra."""
+    import yaml
+
+    conf = resource("conf")
+    template = yaml.safe_load((conf / "hydra/help/kanbench.yaml").read_bytes())["template"]
+    groups = (
+        f"{group}: {', '.join(sorted(path.stem for path in (conf / group).glob('*.yaml')))}"
+        for group in ("dataset", "model", "experiment")
+    )
+    return template.replace("$APP_CONFIG_GROUPS", "\n".join(groups)).rstrip()
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    command = words[0] if words else "--help"
+    if command in ("--help", "-h"):
+        print(_help())
+        return 0
+    if command == "--version":  # Hydra would answer with its own
+        from importlib.metadata import version
+
+        print(f"kanbench {version('kanbench')}")
+        return 0
+    if command not in COMMANDS:
+        from kanbench.pipeline.cli.app import launch
+
+        if "=" not in command and command[:1] not in "-~":
+            close = get_close_matches(command, COMMANDS) or COMMANDS
+            raise InputError(
+                f"{command!r} is neither a command nor KEY=VALUE. Did you mean: {', '.join(close)}?"
+            )
+        return launch(words, words)
+    options = parser_for(command).parse_intermixed_args(words[1:])
+    if command in ("fit", "compare"):
+        return _study(command, options, words)
+    if command == "ui":
+        from kanbench.pipeline.tracking.store import serve_ui
+
+        serve_ui(options.folder, options.uri, options.port)
+    else:
+        from kanbench.pipeline.cli import saved
+
+        getattr(saved, command)(options)
+    return 0
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Without `words` this is the program itself, which reads its arguments and owns the process."""
+    # The workers and the engine use the cores. Threads inside libraries would only compete with them.
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    if words is None:
+        set_up_process()
+    return guarded(lambda: _dispatch(sys.argv[1:] if words is None else words))

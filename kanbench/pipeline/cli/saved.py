@@ -1,0 +1,123 @@
+"""The commands that work on a saved model: predict, ladder and export."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from textwrap import indent
+
+import pandas as pd
+
+from kanbench.errors import InputError
+from kanbench.files import atomic_path
+from kanbench.models.equation.conformal import check_intervals_apply
+from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.storage import load
+from kanbench.tables.cells import to_numbers
+from kanbench.tables.columns import find_column, matching_columns
+from kanbench.tables.reading.options import ReadOptions
+from kanbench.tables.reading.table import read_table
+
+_SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a rung's equation
+_FLAG_MEANINGS = {
+    "out_of_range": "lie outside the certified ranges",
+    "undefined": "have no finite value, and were given that of the nearest certified point",
+    "unseen_category": "have a category not seen in training, which was treated as a gap",
+    "imputed": "have gaps, which were filled with the training median or mode",
+}
+
+
+def _load(options: Namespace) -> EquationModel:
+    model = load(options.model)
+    return model if options.rung is None else model.with_rung(options.rung)
+
+
+def _refuse_to_overwrite(out: str | None, *sources: str) -> None:
+    if (
+        out is not None
+        and Path(out).exists()
+        and any(Path(source).exists() and Path(out).samefile(source) for source in sources)
+    ):
+        raise InputError(f"--out {out} would overwrite a file that this command reads.")
+
+
+def _read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
+    used = [model.preparation.inputs[position] for position in model.network.used_inputs]
+    sheet = [] if options.sheet is None else [f"sheet={options.sheet}"]
+    return read_table(
+        options.file,
+        ReadOptions.from_words([*sheet, *options.overrides]),
+        wanted=[column.name for column in used],
+        as_text=[column.name for column in used if column.levels],
+    )
+
+
+def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -> pd.DataFrame:
+    parts = {"": model.predict(rows, warn=False).reshape(len(rows), -1)}
+    if model.exposure is not None and matching_columns(model.exposure, rows.columns):
+        exposure = to_numbers(rows[find_column(model.exposure, rows.columns)])
+        parts["_total"] = parts[""] * exposure[:, None]
+    if coverage is not None:
+        check_intervals_apply(model.loss)
+        if model.calibration is None:
+            raise InputError("This model has no intervals. Fit it with `kanbench fit ... --intervals`.")
+        parts["_lower"], parts["_upper"] = model.predict_interval(rows, coverage, warn=False)
+    tables = [
+        pd.DataFrame(
+            values.reshape(len(rows), -1), rows.index, [name + suffix for name in model.output_names]
+        )
+        for suffix, values in parts.items()
+    ]
+    return pd.concat(tables, axis=1)
+
+
+def predict(options: Namespace) -> None:
+    model = _load(options)
+    _refuse_to_overwrite(options.out, options.model, options.file)
+    if options.out is not None and Path(options.out).suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"--out {options.out}: predictions are written as CSV, so name a .csv file.")
+    rows = _read_rows(model, options)
+    flags = model.flags(rows)
+    table = pd.concat([_columns(model, rows, options.interval), flags], axis=1)
+    table.insert(table.shape[1], "source_row", rows.index, allow_duplicates=True)
+    if options.out is None:
+        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        with atomic_path(options.out) as temporary:
+            table.to_csv(temporary, index=False)
+    for note in rows.attrs.get("notes", ()):
+        print(note, file=sys.stderr)
+    if model.exposure is not None:
+        print(
+            f"The predictions are rates, per unit of {model.exposure!r}; _total is rate x exposure.",
+            file=sys.stderr,
+        )
+    for flag, count in flags.sum().items():
+        if count:
+            print(
+                f"Warning: {count:,} of {len(rows):,} rows {_FLAG_MEANINGS[str(flag)]} ({flag}).",
+                file=sys.stderr,
+            )
+
+
+def ladder(options: Namespace) -> None:
+    model = _load(options)
+    _refuse_to_overwrite(options.out, options.model)
+    if options.out is not None:  # first, since a reader such as `head` may close the output
+        model.save(options.out)
+        print(f"Saved rung {model.rung} as {options.out}", file=sys.stderr)
+    table = model.ladder_table()
+    print("rung   size  unexplained on validation rows")
+    for rung, row in table.iterrows():
+        marks = ", ".join(mark for mark in ("default", "chosen") if row[mark])
+        print(f"{rung:>4} {row['size']:>6.4g}  {row['validation_error']:<10.3g}  {marks}".rstrip())
+        if row["size"] * len(model.output_names) <= _SHORT_EQUATION:
+            short = model.with_rung(int(rung)).text(legend=False)
+            print(indent(short, " " * 8), end="")
+    print(f"\n{model.text()}")
+
+
+def export(options: Namespace) -> None:
+    model = _load(options)
+    _refuse_to_overwrite(options.out, options.model)
+    model.export(options.out, options.format, options.gradient)
+    print(f"Wrote {options.out}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""From a configuration to checked settings, estimators and cases."""

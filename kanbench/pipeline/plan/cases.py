@@ -1,0 +1,173 @@
+"""A case: one dataset's rows, its splits, and the models to run on them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kanbench.errors import InputError
+from kanbench.models.base.inputs import monotone_directions
+from kanbench.models.equation.targets import check_targets
+from kanbench.pipeline.plan.config import CasePlan
+from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.settings import USUAL_FOLDS, RunSettings
+from kanbench.study.metrics import is_governed
+from kanbench.study.protocol import Protocol, Sample
+from kanbench.study.responses import rank_inputs
+from kanbench.study.splits import Rows, folds, most_folds
+from kanbench.tables.datasets.dataset import Dataset, load_dataset
+from kanbench.tables.preparation.matrix import Preparation
+
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    data: Dataset
+    table: Sample  # all rows
+    models: tuple[Model, ...]
+    protocol: Protocol
+    folds: dict[str, list[tuple[Rows, Rows]]]  # by scheme
+    feature_counts: tuple[int, ...]  # the points of the features curve, short of all inputs
+
+    @property
+    def name(self) -> str:
+        return self.data.spec.name
+
+    @property
+    def is_governed(self) -> bool:
+        return is_governed(self.protocol.loss, self.data.monotone)
+
+    @cached_property
+    def ranking(self) -> tuple[str, ...]:
+        """The inputs, most useful first, from the holdout's training rows."""
+        train, _ = self.split("holdout", 0)
+        return rank_inputs(
+            *self.protocol.without_outliers(*self.protocol.hold_out(train)), self.protocol.seed
+        )
+
+    def inputs(self, scheme: str, fold: int) -> tuple[str, ...]:
+        return self.ranking[:fold] if scheme == "features" else tuple(self.table.X.columns)
+
+    def split(self, scheme: str, fold: int) -> tuple[Sample, Sample]:
+        if scheme in self.folds:
+            table = replace(self.table, keys=_keys(self.data, scheme), scheme=scheme)
+            train, test = self.folds[scheme][fold]
+        else:
+            table = self.table.with_inputs(self.inputs(scheme, fold))
+            train, test = self.data.train, self.data.test
+        return table.take(train), table.take(test)
+
+    def description(self) -> dict[str, Any]:
+        data, spec = self.data, self.data.spec
+        return {
+            "name": self.name,
+            "spec": spec.to_dict(),
+            "inputs": list(data.X.columns),
+            "outputs": list(data.y.columns),
+            "units": data.units,
+            "rows": {"train": len(data.train), "test": len(data.test)},
+            "loss": spec.loss,
+            "weight": spec.weight,
+            "exposure": spec.exposure,
+            "monotone": data.monotone,
+            "checksum": data.checksum,
+            "notes": data.notes,
+        }
+
+
+def _keys(data: Dataset, scheme: str) -> NDArray:
+    """What no split of this scheme may part: for random ones, copies, or groups under `split: group`."""
+    if scheme == "time":
+        keys = data.time
+    elif "group" in (scheme, data.spec.split):
+        keys = data.groups
+    else:
+        keys = data.copies
+    if keys is None:
+        raise InputError(f"The {scheme} scheme needs a column: give --{scheme} COLUMN or dataset.{scheme}.")
+    return keys
+
+
+def _schemes(data: Dataset, settings: RunSettings) -> list[str]:
+    if settings.compare.schemes is not None:
+        return list(settings.compare.schemes)
+    return ["random", *["time"] * (data.time is not None), *["group"] * (data.groups is not None)]
+
+
+def _fold_count(data: Dataset, plan: CasePlan, settings: RunSettings) -> int:
+    """Unless it is set: enough, over all schemes, for the test against each baseline to reach a verdict."""
+    from kanbench.study.statistics import folds_needed
+
+    compare, schemes = settings.compare, set(_schemes(data, settings))
+    if compare.folds is not None or len(plan.models) == 1:
+        return compare.folds or USUAL_FOLDS
+    needed = folds_needed(sum(model.stages for model in plan.models[1:]))
+    needed -= compare.repeats * ("repeated" in schemes)
+    schemes.discard("repeated")
+    possible = min(most_folds(scheme, _keys(data, scheme)) for scheme in schemes)
+    count = math.ceil(needed / len(schemes))
+    return count if USUAL_FOLDS < count <= possible else USUAL_FOLDS
+
+
+def _sample(data: Dataset) -> Sample:
+    y, weights = data.y, data.weight
+    if data.exposure is not None:
+        y = y.div(data.exposure, axis=0)
+        y.attrs = data.y.attrs
+        weights = data.exposure if weights is None else weights * data.exposure
+    return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split)
+
+
+def _check_split(case: Case, train: Sample, test: Sample) -> None:
+    """The training rows must bear each cut that the trials, the intervals and the fit make in them."""
+    protocol, fitted = case.protocol, [train]
+    if fraction := case.models[0].params.get("calibration_fraction"):
+        fitted.append(protocol.for_calibration(train, fraction)[0])
+    if any(model.trials for model in case.models):
+        fitted.append(protocol.hold_out(train)[0])
+    for rows in fitted:
+        parts = (*protocol.hold_out(rows), test)
+        if any(part.weights is not None and not part.weights.any() for part in parts):
+            raise InputError("Too few rows have weight to leave some for fitting, validation and testing.")
+        if protocol.loss != "squared_error" and not (positive := rows.y.any()).all():
+            raise InputError(
+                f"Column {positive.idxmin()!r} has so few positive values that a split leaves none to fit."
+            )
+
+
+def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
+    spec = data.spec
+    fenced = {"none": (), "targets": spec.targets, "all": spec.inputs + spec.targets}[spec.outliers]
+    return Protocol(
+        settings.seed,
+        settings.tune.validation_fraction,
+        spec.loss,
+        spec.tweedie_power,
+        spec.exposure,
+        fenced,
+        spec.outlier_factor,
+        spec.drop_test_outliers,
+    )
+
+
+def load_case(plan: CasePlan, settings: RunSettings) -> Case:
+    """Read the data, and refuse now whatever would make every fit fail."""
+    data = load_dataset(plan.spec, settings.seed)
+    if len(data.X) < _FEWEST_ROWS:
+        raise InputError(f"The table has {len(data.X)} usable rows; fitting and testing need {_FEWEST_ROWS}.")
+    check_targets(data.y, data.spec.loss)  # on all rows: a test row that it refuses could not be scored
+    preparation = Preparation.fit(data.X_train)
+    monotone_directions(data.monotone or None, preparation)
+    compare, splits = settings.compare, {}
+    for scheme in _schemes(data, settings):
+        count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)
+        splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
+    counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
+    case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))
+    for scheme, count in {"holdout": 1, **{scheme: len(parts) for scheme, parts in splits.items()}}.items():
+        for fold in range(count):
+            _check_split(case, *case.split(scheme, fold))
+    return case

@@ -1,0 +1,224 @@
+"""What a worker runs. A job carries its data, touches no shared file, and returns plain values."""
+
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from kanbench.errors import InputError
+from kanbench.models.equation.model import RangeWarning
+from kanbench.models.equation.storage import dumps
+from kanbench.network.graph import Floats
+from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.settings import Shap
+from kanbench.pipeline.status import error_message
+from kanbench.study.protocol import Protocol, Sample, stage_predictions
+from kanbench.study.responses import Responses
+
+# pykan and shap seed the global generators, so a process runs one job at a time, even a Dask worker's
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass
+class Outcome:
+    record: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by file name
+    texts: dict[str, str] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    @contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        try:
+            yield
+        finally:
+            self.seconds[f"{step}_wall_seconds"] = round(time.perf_counter() - wall, 3)
+            self.seconds[f"{step}_cpu_seconds"] = round(time.process_time() - cpu, 3)
+
+
+@dataclass(frozen=True)
+class Job:
+    model: Model
+    changes: dict[str, Any]  # to the model's settings
+    protocol: Protocol
+    train: Sample
+    test: Sample
+
+    def __call__(self) -> Outcome:
+        outcome = Outcome()
+        with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore", RangeWarning)  # such rows are counted in the record
+            try:
+                self.run(outcome)
+            except Exception as error:
+                outcome.error = error_message(error)
+                outcome.texts = {"error.txt": traceback.format_exc()}
+        outcome.warnings += dict.fromkeys(str(warning.message) for warning in caught)
+        return outcome
+
+    def run(self, outcome: Outcome) -> None:
+        raise NotImplementedError
+
+    def fit(self, outcome: Outcome) -> tuple[Any, Sample, Sample]:
+        with outcome.timed("fit"):
+            train, test = self.protocol.without_outliers(self.train, self.test)
+            return self.protocol.fit(self.model.build(self.changes), train), train, test
+
+
+@dataclass(frozen=True)
+class TrialJob(Job):
+    """Here `test` holds the rows that score the trial, which are validation rows by default."""
+
+    number: int
+    params: dict[str, Any]
+
+    def run(self, outcome: Outcome) -> None:
+        estimator, _, scored = self.fit(outcome)
+        scores = self.protocol.scores(scored, stage_predictions(estimator, scored.X))
+        if not np.isfinite(scores["d2"]).all():
+            raise InputError("Its predictions have no finite score.")
+        outcome.record = scores.groupby("stage", sort=False)["d2"].mean().to_dict()
+
+
+@dataclass(frozen=True)
+class FitJob(Job):
+    """The final fit on all training rows, with the tables named in `extras`."""
+
+    extras: frozenset[str]
+    shap: Shap
+
+    def run(self, outcome: Outcome) -> None:
+        estimator, train, test = self.fit(outcome)
+        fitted = _Fitted(self, estimator, train, test, outcome)
+        fitted.score()
+        fitted.describe()
+        if hasattr(estimator, "model_"):
+            fitted.keep_equation()
+        impossible = set() if len(fitted.preparation.inputs) == 2 else {"surface"}
+        for name in sorted(self.extras - impossible):
+            try:
+                outcome.tables[f"{name}.csv"] = getattr(fitted, name)()
+            except Exception as error:  # the fit is worth keeping without it
+                outcome.warnings.append(f"{name}.csv could not be made. {error_message(error)}")
+
+
+class _Fitted:
+    """Everything that is saved about a fitted estimator. The methods that return a table are the extras."""
+
+    def __init__(self, job: FitJob, estimator: Any, train: Sample, test: Sample, outcome: Outcome) -> None:
+        self.job, self.estimator, self.train, self.test, self.outcome = job, estimator, train, test, outcome
+        self.preparation = estimator.preparation_
+        self.prepared_train = self.preparation.transform(train.X)
+        self.prepared_test = self.preparation.transform(test.X)
+        self.test_predictions = stage_predictions(estimator, test.X)
+        self.outputs = list(train.y.columns)
+        self.predict: Callable[[Floats], Floats] = getattr(estimator, "model_", estimator).predict_prepared
+        self.used = range(len(self.preparation.inputs))
+        if hasattr(estimator, "model_"):
+            self.used = estimator.model_.network.used_inputs
+
+    def score(self) -> None:
+        scores = self.job.protocol.scores
+        train = scores(self.train, stage_predictions(self.estimator, self.train.X))
+        test = scores(self.test, self.test_predictions)
+        self.outcome.tables["metrics.csv"] = pd.concat(
+            [train.assign(split="train"), test.assign(split="test")]
+        )
+
+    def describe(self) -> None:
+        self.outcome.record |= {
+            "stages": list(self.test_predictions),
+            "inputs": list(self.train.X.columns),
+            "left_out": dict(self.preparation.left_out),
+            "rows": {
+                "train": len(self.train),
+                "test": len(self.test),
+                "train_outliers": len(self.job.train) - len(self.train),
+                "test_outliers": len(self.job.test) - len(self.test),
+                "imputed_cells": int(self.prepared_train.imputed.sum() + self.prepared_test.imputed.sum()),
+                "test_unseen": int(self.prepared_test.unseen.any(axis=1).sum()),
+                "test_outside_range": 0,
+            },
+            "equation": None,
+            "formula": getattr(self.estimator, "formula_", None),
+            "shap": None,
+        }
+
+    def keep_equation(self) -> None:
+        model = replace(self.estimator.model_, exposure=self.job.protocol.exposure)
+        self.outcome.texts["model.json"] = dumps(model)
+        if model.ladder is not None:
+            self.outcome.texts |= {"equations.txt": model.text(), "equations.tex": model.latex()}
+            sizes = [int(size) for size in model.ladder.rungs[model.rung].sizes]
+            self.outcome.record["equation"] = {"sizes": sizes, "rung": model.rung}
+            self.outcome.record["rows"]["test_outside_range"] = int(
+                model.flags(self.test.X)["out_of_range"].sum()
+            )
+
+    def predictions(self) -> pd.DataFrame:
+        columns = {"predicted": list(self.test_predictions.values())[-1]}
+        if "spline" in self.test_predictions:
+            columns["spline"] = self.test_predictions["spline"]
+        return pd.concat(
+            pd.DataFrame(
+                {"row": self.test.X.index, "output": output, "actual": self.test.y[output].to_numpy()}
+                | {name: values[:, j] for name, values in columns.items()}
+                | ({} if self.test.weights is None else {"weight": self.test.weights})
+            )
+            for j, output in enumerate(self.outputs)
+        )
+
+    def response(self) -> pd.DataFrame:
+        return Responses(self.predict, self.preparation, self.prepared_train.X, self.outputs).curves()
+
+    def surface(self) -> pd.DataFrame:
+        return Responses(self.predict, self.preparation, self.prepared_train.X, self.outputs).surface()
+
+    def relativities(self) -> pd.DataFrame:
+        from kanbench.study.governance import relativities
+
+        X, tables = self.test.X[list(self.preparation.names)], []
+        for j, output in enumerate(self.outputs):
+
+            def predict(rows: pd.DataFrame, j: int = j) -> Floats:
+                return self.predict(self.preparation.transform(rows).X)[:, j]
+
+            table = relativities({self.job.model.name: predict}, X, self.test.weights, self.job.protocol.loss)
+            tables.append(table.assign(output=output))
+        return pd.concat(tables)
+
+    def shap(self) -> pd.DataFrame:
+        from kanbench.study.attribution import explain
+
+        with self.outcome.timed("shap"):
+            found = explain(
+                self.predict,
+                self.prepared_train.X,
+                self.train.y.to_numpy(dtype=np.float64),
+                self.prepared_test.X,
+                levels=self.preparation.level_counts,
+                used=self.used,
+                max_centres=self.job.shap.max_centres,
+                max_evaluations=self.job.shap.max_evaluations,
+                seed=self.job.protocol.seed,
+            )
+        self.outcome.record["shap"] = {
+            "rows": found.rows,
+            "test_rows": len(self.test),
+            "centres": found.centres,
+        }
+        return pd.DataFrame(
+            {"output": output, "input": name, "mean_abs_shap": found.importance[i, j]}
+            for j, output in enumerate(self.outputs)
+            for i, name in enumerate(self.preparation.names)
+        )

@@ -1,0 +1,110 @@
+"""Keeps every worker busy with the first job that is ready, and hands the results to their units."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import NamedTuple
+
+from kanbench.pipeline.run.jobs import Job, Outcome
+from kanbench.pipeline.run.units import Unit
+from kanbench.pipeline.run.workers import Workers
+
+_POLL_SECONDS = 1.0  # how soon a cluster's new workers are noticed
+
+
+class _Assignment(NamedTuple):
+    unit: Unit
+    job: Job
+    alone: bool = False
+
+
+class Scheduler:
+    """A dying worker takes all running jobs with it. Each is run again, alone, to find the culprit."""
+
+    def __init__(self, units: Sequence[Unit], workers: Workers, on_job: Callable[[], object]) -> None:
+        self.units = [unit for unit in units if unit.status == "pending"]
+        self.workers = workers
+        self.on_job = on_job
+        self.running: dict[Future, _Assignment] = {}
+        self.suspects: list[_Assignment] = []
+        self.stopped = False
+        self.lock = threading.Lock()
+
+    def start(self) -> Iterator[Unit]:
+        """The units as they end. With parallel workers, work goes on while the caller is busy."""
+        if not self.workers.is_parallel:
+            return self._run()
+        ended: queue.SimpleQueue[Unit | BaseException | None] = queue.SimpleQueue()
+
+        def produce() -> None:
+            try:
+                for unit in self._run():
+                    ended.put(unit)
+                ended.put(None)
+            except BaseException as error:
+                ended.put(error)
+
+        def consume() -> Iterator[Unit]:
+            while (item := ended.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+
+        threading.Thread(target=produce, daemon=True).start()
+        return consume()
+
+    def stop(self) -> None:
+        """After this returns, nothing more is submitted or written."""
+        with self.lock:
+            self.stopped = True
+
+    def _run(self) -> Iterator[Unit]:
+        while self.units:
+            with self.lock:
+                if self.stopped:
+                    return
+                self._fill()
+            done, _ = wait(self.running, _POLL_SECONDS, FIRST_COMPLETED)
+            with self.lock:
+                if self.stopped:
+                    return
+                self._collect(done)
+            yield from [unit for unit in self.units if unit.status != "pending"]
+            self.units = [unit for unit in self.units if unit.status == "pending"]
+
+    def _fill(self) -> None:
+        slots = self.workers.slots()
+        while len(self.running) < slots and (assignment := self._next()):
+            self.running[self.workers.submit(assignment.job)] = assignment
+
+    def _next(self) -> _Assignment | None:
+        if self.suspects:
+            return None if self.running else self.suspects.pop()
+        if any(assignment.alone for assignment in self.running.values()):
+            return None
+        # The last equations to be fitted share the cores among them
+        threads = max(1, self.workers.threads // max(1, sum(unit.model.uses_threads for unit in self.units)))
+        for unit in self.units:
+            if job := unit.next_job(threads):
+                return _Assignment(unit, job)
+        return None
+
+    def _collect(self, done: set[Future]) -> None:
+        if any(_outcome(future) is None for future in done):
+            done, _ = wait(self.running)
+            self.workers.restart()
+        for future in done:
+            assignment, outcome = self.running.pop(future), _outcome(future)
+            if outcome is None and not assignment.alone:
+                self.suspects.append(assignment._replace(alone=True))
+                continue
+            crash = Outcome(error="Its worker process died twice, perhaps for lack of memory.")
+            assignment.unit.record(assignment.job, outcome or crash)
+            self.on_job()
+
+
+def _outcome(future: Future) -> Outcome | None:
+    """A job returns its own errors, so anything else means that it was lost."""
+    result = None if future.exception() else future.result()
+    return result[0] if isinstance(result, list) else None

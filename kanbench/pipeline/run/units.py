@@ -1,0 +1,192 @@
+"""A unit of work: one model on one split, from its first trial to its folder of results."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kanbench.files import write_text
+from kanbench.pipeline.plan.cases import Case
+from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.settings import RunSettings
+from kanbench.pipeline.run.jobs import FitJob, Job, Outcome, TrialJob
+from kanbench.study.metrics import METRICS
+from kanbench.study.protocol import objective
+from kanbench.study.records import read_json, write_csv, write_json
+from kanbench.study.tuning import Search, Trial
+
+METRIC_COLUMNS = ["dataset", "model", "stage", "split", "output", *METRICS, "rows", "scheme", "fold"]
+
+
+@dataclass(eq=False)
+class Unit:
+    """Its state lives in its folder: `trials.json` holds the finished trials, and `result.json` ends it."""
+
+    case: Case
+    model: Model
+    settings: RunSettings
+    root: Path
+    scheme: str  # holdout, features, or a scheme of cross-validation
+    fold: int  # under `features`, the number of inputs
+    status: str = "pending"
+    error: str | None = None
+    _running: set[int | None] = field(default_factory=set)  # trial numbers; None is the final fit
+
+    def __post_init__(self) -> None:
+        model, tune = self.model, self.settings.tune
+        self.folder = self.root / self.case.name / model.name
+        if self.scheme != "holdout":
+            self.folder /= f"{self.scheme}-{self.fold}"
+        defaults = model.estimator().get_params() | model.params
+        self.search = Search(
+            model.dimensions, defaults, model.trials, self.settings.seed, tune.parallel, tune.random_trials
+        )
+        if (self.folder / "result.json").exists():
+            self.status = "done"
+        if (self.folder / "trials.json").exists():
+            self.search.trials = {t["number"]: Trial(**t) for t in read_json(self.folder / "trials.json")}
+            if self.search.is_finished and self.search.best() is None:
+                self.search.trials = {}  # they all failed, perhaps for a reason that has been mended
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"dataset": self.case.name, "model": self.model.name, "scheme": self.scheme, "fold": self.fold}
+
+    @property
+    def label(self) -> str:
+        return self.folder.relative_to(self.root).as_posix()
+
+    @property
+    def is_fold(self) -> bool:
+        return self.scheme not in ("holdout", "features")
+
+    @property
+    def cost(self) -> float:
+        """Of one fit, in rough seconds."""
+        outputs = self.case.table.y.shape[1]
+        return self.model.cost * max(1, len(self.case.table) / 1000) * outputs**0.5
+
+    @property
+    def jobs_left(self) -> int:
+        return 0 if self.status != "pending" else self.search.budget - len(self.search.trials) + 1
+
+    def next_job(self, threads: int) -> Job | None:
+        """A job that can start now and has not been handed out."""
+        if self.status != "pending":
+            return None
+        ready: list[int | None] = [None] if self.search.is_finished else [*self.search.ready()]
+        for number in ready:
+            if number not in self._running:
+                self._running.add(number)
+                return self._fit_job(threads) if number is None else self._trial_job(number)
+        return None
+
+    def record(self, job: Job, outcome: Outcome) -> None:
+        if isinstance(job, TrialJob):
+            self._record_trial(job, outcome)
+        elif outcome.error is not None:
+            self._fail(outcome.error, outcome)
+        else:
+            self._record_fit(job, outcome)
+
+    def _changes(self, params: dict[str, Any], **more: Any) -> dict[str, Any]:
+        offered = self.case.inputs(self.scheme, self.fold)
+        constraints = {name: sign for name, sign in self.case.data.monotone.items() if name in offered}
+        return more | params | ({"monotonic_cst": constraints} if constraints else {})
+
+    def _trial_job(self, number: int) -> TrialJob:
+        train, scored = self.case.split(self.scheme, self.fold)
+        if self.settings.tune.score_on == "validation":
+            train, scored = self.case.protocol.hold_out(train)
+        params = self.search.ask(number)
+        changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1, calibration_fraction=0.0)
+        return TrialJob(self.model, changes, self.case.protocol, train, scored, number, params)
+
+    def _fit_job(self, threads: int) -> FitJob:
+        best = self.search.best()
+        changes = self._changes(best.params if best else {}, n_jobs=threads)
+        train, test = self.case.split(self.scheme, self.fold)
+        protocol, shap = self.case.protocol, self.settings.shap
+        return FitJob(self.model, changes, protocol, train, test, self._extras(), shap)
+
+    def _extras(self) -> frozenset[str]:
+        holdout, explained = self.scheme == "holdout", self.settings.shap.models
+        wanted = {
+            "predictions": holdout,
+            "response": not self.is_fold,
+            "surface": not self.is_fold,
+            "relativities": holdout and self.case.is_governed,
+            "shap": holdout and (explained is None or self.model.name in explained),
+        }
+        return frozenset(name for name, is_wanted in wanted.items() if is_wanted)
+
+    def _record_trial(self, job: TrialJob, outcome: Outcome) -> None:
+        tune = self.settings.tune
+        score = None if outcome.error else objective(outcome.record, tune.spline_weight, tune.symbolic_weight)
+        wall, cpu = (outcome.seconds.get(f"fit_{clock}_seconds", 0.0) for clock in ("wall", "cpu"))
+        self.search.tell(Trial(job.number, job.params, score, outcome.record, wall, cpu, outcome.error))
+        trials = [trial for _, trial in sorted(self.search.trials.items())]
+        write_csv(self.folder / "trials.csv", pd.DataFrame(map(_trial_row, trials)))
+        write_json(self.folder / "trials.json", [asdict(trial) for trial in trials])
+        if self.search.is_finished and self.search.best() is None:
+            self._fail(f"All {len(trials)} trials failed. The first: {trials[0].error}", outcome)
+
+    def _fail(self, error: str, outcome: Outcome) -> None:
+        write_text(self.folder / "error.txt", outcome.texts.get("error.txt", error))
+        self.status, self.error = "failed", error
+
+    def _record_fit(self, job: Job, outcome: Outcome) -> None:
+        outcome.tables["metrics.csv"] = outcome.tables["metrics.csv"].assign(**self.identity)[METRIC_COLUMNS]
+        for name, table in outcome.tables.items():
+            write_csv(self.folder / name, table)
+        for name, text in outcome.texts.items():
+            write_text(self.folder / name, text)
+        trials = self.search.trials.values()
+        seconds = {
+            "tune_wall_seconds": round(sum(trial.wall_seconds for trial in trials), 3),
+            "tune_cpu_seconds": round(sum(trial.cpu_seconds for trial in trials), 3),
+            "shap_wall_seconds": 0.0,
+            "shap_cpu_seconds": 0.0,
+        }
+        params = {key: value for key, value in self.model.settings(job.changes).items() if key != "n_jobs"}
+        details = {"params": params, "tuning": self._tuning(), "seconds": seconds | outcome.seconds}
+        (self.folder / "error.txt").unlink(missing_ok=True)
+        write_json(
+            self.folder / "result.json",
+            self.identity | outcome.record | details | {"warnings": outcome.warnings},
+        )
+        self.status = "done"
+
+    def _tuning(self) -> dict[str, Any] | None:
+        if (best := self.search.best()) is None:
+            return None
+        return {
+            "trials": len(self.search.trials),
+            "failed": sum(trial.score is None for trial in self.search.trials.values()),
+            "best_trial": best.number,
+            "best_score": best.score,
+            "score_on": self.settings.tune.score_on,
+        }
+
+
+def _trial_row(trial: Trial) -> dict[str, Any]:
+    return (
+        {"trial": trial.number, "status": "failed" if trial.score is None else "ok", "score": trial.score}
+        | {stage: trial.stage_scores.get(stage) for stage in ("spline", "symbolic", "final")}
+        | {"wall_seconds": trial.wall_seconds, "cpu_seconds": trial.cpu_seconds, "error": trial.error}
+        | {f"param.{name}": value for name, value in trial.params.items()}
+    )
+
+
+def plan_units(case: Case, settings: RunSettings, root: Path) -> list[Unit]:
+    units = []
+    for model in case.models:
+        splits = [(scheme, fold) for scheme, folds in case.folds.items() for fold in range(len(folds))]
+        on_curve = model.name in settings.compare.feature_models
+        if not splits or on_curve or model is case.models[0]:
+            splits.insert(0, ("holdout", 0))
+        if on_curve:
+            splits += [("features", count) for count in case.feature_counts]
+        units += [Unit(case, model, settings, root, scheme, fold) for scheme, fold in splits]
+    return units

@@ -1,0 +1,1 @@
+"""From a dataset's configuration to its training and test rows."""

@@ -12,6 +12,8 @@ class Certificate:
     box: tuple[tuple[float, float], ...]  # per input; (0, levels - 1) for a categorical one
     bounds: tuple[tuple[float, float], ...]  # per output: it is defined and within these on the whole box
     monotone: tuple[int, ...]  # per input: 1 never decreasing, -1 never increasing, 0 no claim
+    # (input position, low, high): open intervals that are left out of the box, and may hold a pole
+    gaps: tuple[tuple[int, float, float], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,7 @@ class RungRecord(Record):
     box: tuple[tuple[float, float], ...]
     bounds: tuple[tuple[float, float], ...]
     monotone: tuple[Annotated[int, Field(ge=-1, le=1)], ...]
+    gaps: tuple[tuple[NonNegativeInt, float, float], ...] = ()
     sizes: tuple[NonNegativeInt, ...]
     validation_errors: tuple[float | None, ...]  # null where it was not measured
 
@@ -131,6 +132,10 @@ class RungRecord(Record):
             "bounds, sizes and validation_errors need an entry for each output",
         )
         require(all(low <= high for low, high in self.box + self.bounds), "a range ends before it starts")
+        require(
+            all(j < inputs and self.box[j][0] <= low < high <= self.box[j][1] for j, low, high in self.gaps),
+            "a gap is not an interval within the box",
+        )
         require(self.network.restore().is_symbolic, "an equation holds a spline")
         return self
 
@@ -141,6 +146,7 @@ class RungRecord(Record):
             box=rung.certificate.box,
             bounds=rung.certificate.bounds,
             monotone=rung.certificate.monotone,
+            gaps=rung.certificate.gaps,
             sizes=rung.sizes,
             validation_errors=tuple(
                 error if math.isfinite(error) else None for error in rung.validation_errors
@@ -149,9 +155,8 @@ class RungRecord(Record):
 
     def restore(self) -> Rung:
         errors = tuple(math.nan if error is None else error for error in self.validation_errors)
-        return Rung(
-            self.network.restore(), Certificate(self.box, self.bounds, self.monotone), self.sizes, errors
-        )
+        certificate = Certificate(self.box, self.bounds, self.monotone, self.gaps)
+        return Rung(self.network.restore(), certificate, self.sizes, errors)
 
 
 class LadderRecord(Record):

@@ -53,9 +53,9 @@ def test_version_1_with_an_exposure_and_a_constraint_still_predicts_the_same():
 
 
 @pytest.mark.parametrize("path", [SAVED, SAVED_RATES], ids=lambda path: path.stem)
-def test_saving_writes_version_1(path, tmp_path):
+def test_saving_keeps_everything(path, tmp_path):
     load(path).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    assert load(tmp_path / "again.json") == load(path)
 
 
 def test_a_file_that_an_editor_saved_again(tmp_path):
@@ -82,6 +82,7 @@ def changed(folder, place, value):
         ((*FIRST_FACTOR, "source"), 50, "not before it"),
         ((*FIRST_FACTOR, "values"), [1.0], "does not match the categories"),
         (("ladder", "rungs", 0, "box", 0), [2, 1], "ends before it starts"),
+        (("ladder", "rungs", 0, "gaps"), [[9, 0, 1]], "not an interval within the box"),
         (("calibration", "errors"), [], "does not match the ladder"),
         (("preparation", "inputs", 2, "fill"), 7, "at preparation.inputs.2: 7 cannot fill"),
         (("preparation", "inputs", 0, "unit"), None, "at preparation.inputs.0.unit"),

@@ -33,7 +33,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)  # the columns that hold words and not numbers
@@ -71,7 +71,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Formula:
+class MathBlock:
     """Lines `left = terms`, in MathML. A line breaks between terms, or if need be between their factors."""
 
     lines: Sequence[tuple[Markup | None, Sequence[Sequence[Markup]]]]
@@ -84,7 +84,7 @@ class Group:
     summary: str = ""
 
 
-Block = Text | Bullets | Figures | Table | Image | Formula | Group
+Block = Text | Bullets | Figures | TableBlock | Image | MathBlock | Group
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,21 @@ from typing import Any
 
 import pandas as pd
 
-from kanbench.report.blocks import NO_VALUE, Block, Bullets, Image, Table, Text, folded, heading, note, number
+from kanbench.report.blocks import (
+    NO_VALUE,
+    Block,
+    Bullets,
+    Image,
+    TableBlock,
+    Text,
+    folded,
+    heading,
+    note,
+    number,
+)
 from kanbench.report.comparison_plots import plot_curves, plot_features, plot_folds, plot_surfaces
 from kanbench.report.drawing import png
-from kanbench.report.results import Case, Run, candidate
+from kanbench.report.results import SavedCase, SavedRun, candidate
 from kanbench.report.tables import unused_keys
 from kanbench.study.metrics import error_metric
 from kanbench.study.records import optional_csv, read_json
@@ -22,7 +33,7 @@ _SCHEMES = {
 _METRICS = {"rmse": "RMSE", "r2": "R²", "deviance": "deviance"}
 
 
-def output_rows(run: Run, case: Case, name: str, output: str) -> pd.DataFrame | None:
+def output_rows(run: SavedRun, case: SavedCase, name: str, output: str) -> pd.DataFrame | None:
     """One output's rows in one of the run's tables, with each model and stage named under `candidate`."""
     table = run.rows_of(case, name)
     if table is None:
@@ -31,7 +42,7 @@ def output_rows(run: Run, case: Case, name: str, output: str) -> pd.DataFrame | 
     return rows.assign(candidate=list(map(candidate, rows["model"], rows["stage"])))
 
 
-def overview_table(summary: pd.DataFrame, metric: str) -> Table:
+def overview_table(summary: pd.DataFrame, metric: str) -> TableBlock:
     """Models by schemes, best first."""
     cells = [
         f"{number(m)} ± {number(s, 2)}"
@@ -40,10 +51,12 @@ def overview_table(summary: pd.DataFrame, metric: str) -> Table:
     order = summary.groupby("candidate")[f"{metric}_mean"].mean().sort_values().index
     wide = summary.assign(cell=cells).pivot(index="candidate", columns="scheme", values="cell")
     wide = wide.loc[order, summary["scheme"].unique()].fillna(NO_VALUE)
-    return Table([f"test {_METRICS[metric]}", *wide.columns], [[name, *row] for name, row in wide.iterrows()])
+    return TableBlock(
+        [f"test {_METRICS[metric]}", *wide.columns], [[name, *row] for name, row in wide.iterrows()]
+    )
 
 
-def tests_of(run: Run, case: Case, output: str, kind: str) -> list[dict[str, Any]]:
+def tests_of(run: SavedRun, case: SavedCase, output: str, kind: str) -> list[dict[str, Any]]:
     path = run.folder / "statistics.json"
     tests = read_json(path)[kind] if path.exists() else []
     return [test for test in tests if (test["dataset"], test["output"]) == (case.name, output)]
@@ -53,7 +66,7 @@ def _plain(text: str) -> str:
     return text.replace(" (symbolic)", " (equation)").replace("_spline (spline)", "_spline")
 
 
-def findings(run: Run, case: Case, output: str) -> list[str]:
+def findings(run: SavedRun, case: SavedCase, output: str) -> list[str]:
     """The main model's last stage against each other model on the most folds, then its stability."""
     paired = tests_of(run, case, output, "models")
     leading = [
@@ -70,7 +83,7 @@ def outliers_dropped(summary: pd.DataFrame) -> list[str]:
     return [f"Test rows removed as outliers, over all folds: {counts}."] if dropped.any() else []
 
 
-def comparison_blocks(run: Run, case: Case) -> Iterator[Block]:
+def comparison_blocks(run: SavedRun, case: SavedCase) -> Iterator[Block]:
     if case.spec["caveat"]:
         yield Text(case.spec["caveat"], "warning")
     for position, output in enumerate(case.outputs):
@@ -81,7 +94,7 @@ def comparison_blocks(run: Run, case: Case) -> Iterator[Block]:
             yield from blocks or [Text("No fold has finished yet.")]
 
 
-def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
+def _scores(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     summary, folds = (output_rows(run, case, name, output) for name in ("summary.csv", "metrics.csv"))
     if summary is None or folds is None:
         return
@@ -102,7 +115,7 @@ def _scores(run: Run, case: Case, output: str) -> Iterator[Block]:
     yield from _tests(run, case, output)
 
 
-def _budget(run: Run, case: Case) -> str:
+def _budget(run: SavedRun, case: SavedCase) -> str:
     timings = run.rows_of(case, "timings.csv")
     trials = {} if timings is None else timings.groupby("model", sort=False)["trials"].max()
     tuned = ", ".join(f"{model} {amount}" for model, amount in trials.items() if amount)
@@ -111,7 +124,7 @@ def _budget(run: Run, case: Case) -> str:
     return f"TPE trials in each fold, scored on {run.config['tune']['score_on']} rows: {tuned}."
 
 
-def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, ...]) -> Table:
+def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, ...]) -> TableBlock:
     digits = {"mean": 4, "std": 2, "cv": 2}
     rows = [
         [
@@ -122,10 +135,10 @@ def _scheme_table(summary: pd.DataFrame, metrics: tuple[str, ...]) -> Table:
         for _, row in summary.sort_values(f"{metrics[0]}_mean").iterrows()
     ]
     groups = [("", 2), *((_METRICS[metric], 3) for metric in metrics)]
-    return Table(["model", "folds", *["mean", "std", "CV %"] * len(metrics)], rows, groups=groups)
+    return TableBlock(["model", "folds", *["mean", "std", "CV %"] * len(metrics)], rows, groups=groups)
 
 
-def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
+def _tests(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     if tests := tests_of(run, case, output, "schemes"):
         yield heading("Does the scheme matter?")
         rows = [
@@ -138,7 +151,7 @@ def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
             if len(tests[0]["schemes"]) > 2
             else "Wilcoxon's signed-rank test between the two schemes."
         )
-        yield Table(["model", "χ²", "p", "in words"], rows, words=(0, 3), caption=caption)
+        yield TableBlock(["model", "χ²", "p", "in words"], rows, words=(0, 3), caption=caption)
         pairs = [
             [candidate(test["model"], test["stage"]), f"{pair['a']} and {pair['b']}", *_p_values(pair)]
             for test in tests
@@ -146,7 +159,7 @@ def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
         ]
         if pairs:
             yield folded(
-                "Pairs of schemes", Table(["model", "schemes", "p", "adjusted p"], pairs, words=(0, 1))
+                "Pairs of schemes", TableBlock(["model", "schemes", "p", "adjusted p"], pairs, words=(0, 1))
             )
     if tests := tests_of(run, case, output, "models"):
         rows = [
@@ -156,7 +169,7 @@ def _tests(run: Run, case: Case, output: str) -> Iterator[Block]:
             "Wilcoxon's signed-rank test. Folds share training rows, so the p-values are on the "
             "optimistic side."
         )
-        table = Table(
+        table = TableBlock(
             ["scheme", "model", "against", "p", "adjusted p", "in words"], rows, (0, 1, 2, 5), caption=caption
         )
         yield folded("All paired tests between models", table)
@@ -166,7 +179,7 @@ def _p_values(test: dict[str, Any]) -> list[str]:
     return [number(test["p"], 2), number(test["p_adjusted"], 2)]
 
 
-def _few_inputs(run: Run, case: Case, output: str) -> Iterator[Block]:
+def _few_inputs(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     features = output_rows(run, case, "features.csv", output)
     if features is None:
         return
@@ -195,11 +208,11 @@ def _few_inputs(run: Run, case: Case, output: str) -> Iterator[Block]:
         )
 
 
-def _features_table(features: pd.DataFrame) -> Table:
+def _features_table(features: pd.DataFrame) -> TableBlock:
     names, rows = list(features["candidate"].unique()), []
     for size, step in features.groupby("features"):
         scores = step.set_index("candidate")
         cells = [number(scores[metric].get(name)) for name in names for metric in ("rmse", "r2")]
         rows.append([str(size), step["added"].iloc[0], *cells])
     groups = [("", 2), *((name, 2) for name in names)]
-    return Table(["inputs", "added", *["RMSE", "R²"] * len(names)], rows, words=(1,), groups=groups)
+    return TableBlock(["inputs", "added", *["RMSE", "R²"] * len(names)], rows, words=(1,), groups=groups)

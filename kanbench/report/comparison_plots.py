@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kanbench.report.drawing import FAINT, INK, WIDTH, panels, short, wrapped
 from kanbench.report.plots import draw_response
-from kanbench.report.results import Case
+from kanbench.report.results import SavedCase
 
 
 def plot_folds(folds: pd.DataFrame, metric: str, label: str) -> Figure:
@@ -39,11 +39,11 @@ def plot_features(features: pd.DataFrame) -> Figure:
     return figure
 
 
-def _is_numeric(name: str, values: pd.Series, case: Case) -> bool:
+def _is_numeric(name: str, values: pd.Series, case: SavedCase) -> bool:
     return name not in case.spec["categorical"] and bool(pd.to_numeric(values, errors="coerce").notna().all())
 
 
-def plot_curves(curves: dict[str, pd.DataFrame], case: Case) -> Figure:
+def plot_curves(curves: dict[str, pd.DataFrame], case: SavedCase) -> Figure:
     figure, (axes,) = panels(1, size=(6.5, 3.6))
     for name, rows in curves.items():
         draw_response(axes, rows, not _is_numeric(rows["input"].iloc[0], rows["value"], case), name)
@@ -53,7 +53,7 @@ def plot_curves(curves: dict[str, pd.DataFrame], case: Case) -> Figure:
     return figure
 
 
-def plot_surfaces(surfaces: dict[str, pd.DataFrame], case: Case) -> Figure:
+def plot_surfaces(surfaces: dict[str, pd.DataFrame], case: SavedCase) -> Figure:
     figure = Figure(figsize=(min(WIDTH, 4.5 * len(surfaces)), 3.7))
     figure.subplots_adjust(left=0.0, right=0.95, bottom=0.12, top=0.95, wspace=0.15)
     everything = pd.concat(surfaces.values())["predicted"]

@@ -10,7 +10,7 @@ from kanbench.report.blocks import (
     Figures,
     Group,
     Image,
-    Table,
+    TableBlock,
     Text,
     count,
     folded,
@@ -23,7 +23,7 @@ from kanbench.report.drawing import png
 from kanbench.report.equation import equation_blocks, ladder_table, shorter_equations
 from kanbench.report.importance import MAX_INPUTS, plot_shap
 from kanbench.report.plots import MAX_OUTPUTS, MAX_PANELS, MAX_POINTS
-from kanbench.report.results import Case, Fit, candidate
+from kanbench.report.results import SavedCase, SavedFit, candidate
 from kanbench.report.rungs import stand_ins
 from kanbench.report.tables import accuracy_table, data_notes, warnings_of
 from kanbench.study.records import read_csv
@@ -31,7 +31,7 @@ from kanbench.study.records import read_csv
 _LONG_TABLE = 30  # rows
 
 
-def dataset_blocks(case: Case) -> Iterator[Block]:
+def dataset_blocks(case: SavedCase) -> Iterator[Block]:
     main = case.main
     if case.spec["caveat"]:
         yield Text(case.spec["caveat"], "warning")
@@ -54,7 +54,7 @@ def dataset_blocks(case: Case) -> Iterator[Block]:
             yield folded(f"More on {fit.name}", *_other_model(fit, case))
 
 
-def _headline(case: Case) -> Figures:
+def _headline(case: SavedCase) -> Figures:
     metric = ("R²" if case.is_squared else "deviance explained") + ", mean" * (len(case.outputs) > 1)
     items = [
         (share(fit.mean("d2")), f"{candidate(name, fit.stage)}: test {metric}")
@@ -66,13 +66,13 @@ def _headline(case: Case) -> Figures:
     return Figures(items)
 
 
-def _images(fit: Fit, pattern: str, description: str) -> list[Block]:
+def _images(fit: SavedFit, pattern: str, description: str) -> list[Block]:
     """The saved plots whose names match, with one caption under the first."""
     paths = sorted(fit.folder.glob(f"{pattern}.png"))
     return [Image(path.read_bytes(), description, is_captioned=path == paths[0]) for path in paths]
 
 
-def _parity(fit: Fit, case: Case) -> list[Block]:
+def _parity(fit: SavedFit, case: SavedCase) -> list[Block]:
     text = f"Parity plots of {candidate(fit.name, fit.stage)} on the test rows"
     if not case.is_squared:
         text += ", pooled in 20 bands of equal weight by prediction"
@@ -81,11 +81,11 @@ def _parity(fit: Fit, case: Case) -> list[Block]:
     return _images(fit, "parity", text + _first(case, MAX_PANELS) + ".")
 
 
-def _first(case: Case, limit: int) -> str:
+def _first(case: SavedCase, limit: int) -> str:
     return f", for the first {limit} of the {len(case.outputs)} outputs" if len(case.outputs) > limit else ""
 
 
-def _accuracy(case: Case) -> Iterator[Block]:
+def _accuracy(case: SavedCase) -> Iterator[Block]:
     yield heading("Accuracy on the test rows")
     table = accuracy_table(case)
     yield folded("Metrics by output", table) if len(table.rows) > _LONG_TABLE else table
@@ -97,7 +97,7 @@ def _accuracy(case: Case) -> Iterator[Block]:
         yield from _parity(case.main, case)
 
 
-def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
+def _behaviour(fit: SavedFit, case: SavedCase) -> Iterator[Block]:
     if fit.model and (
         ladder := _images(fit, "ladder", "The ladder of equations. The orange rung is the one scored.")
     ):
@@ -126,7 +126,7 @@ def _behaviour(fit: Fit, case: Case) -> Iterator[Block]:
         yield from [folded("Further outputs", *networks[1:])] if networks[1:] else []
 
 
-def _shap(case: Case) -> Iterator[Block]:
+def _shap(case: SavedCase) -> Iterator[Block]:
     explained = [fit for fit in case.fits.values() if (fit.folder / "shap.csv").exists()]
     if not explained:
         return
@@ -145,7 +145,7 @@ def _shap(case: Case) -> Iterator[Block]:
         yield Image(png(plot_shap({fit.name: read_csv(fit.folder / "shap.csv") for fit in explained})), text)
 
 
-def _fitting_table(case: Case) -> Table:
+def _fitting_table(case: SavedCase) -> TableBlock:
     rows = []
     for name, fit in case.fits.items():
         tuning, seconds = fit.result["tuning"], fit.result["seconds"]
@@ -157,10 +157,10 @@ def _fitting_table(case: Case) -> Table:
         times = [number(seconds.get(f"{part}_cpu_seconds") or None, 3) for part in ("tune", "fit", "shap")]
         rows.append([name, search, *times, _settings(fit)])
     header = ["model", "tuning", "tuning", "final fit", "SHAP", "settings"]
-    return Table(header, rows, words=(0, 1, 5), groups=[("", 2), ("CPU seconds", 3), ("", 1)])
+    return TableBlock(header, rows, words=(0, 1, 5), groups=[("", 2), ("CPU seconds", 3), ("", 1)])
 
 
-def _settings(fit: Fit) -> str:
+def _settings(fit: SavedFit) -> str:
     hidden = ["n_jobs", *["tweedie_power"] * (fit.result["params"].get("loss") != "tweedie")]
     shown = {
         key: value for key, value in fit.result["params"].items() if value is not None and key not in hidden
@@ -170,7 +170,7 @@ def _settings(fit: Fit) -> str:
     )
 
 
-def _other_model(fit: Fit, case: Case) -> Iterator[Block]:
+def _other_model(fit: SavedFit, case: SavedCase) -> Iterator[Block]:
     if fit.model and fit.model.ladder:
         yield from equation_blocks(fit.model)
     if fit.result["formula"]:

@@ -9,7 +9,7 @@ from kanbench.report.blocks import (
     Block,
     Bullets,
     Group,
-    Table,
+    TableBlock,
     Text,
     folded,
     heading,
@@ -72,7 +72,7 @@ def _stand_in(shorter: EquationModel, scored: int) -> list[Block]:
     ]
 
 
-def _legend(equation: Equation) -> Table:
+def _legend(equation: Equation) -> TableBlock:
     symbols, certificate, rows = equation.symbols, equation.certificate, []
     for symbol, output, bounds in zip(symbols.outputs, equation.outputs, certificate.bounds, strict=True):
         rows.append([typeset.symbol(symbol), output.name, output.unit, "output", *proved_bounds(bounds), ""])
@@ -86,7 +86,7 @@ def _legend(equation: Equation) -> Table:
     header = ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"]
     if not any(row[2] for row in rows):
         header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
-    return Table(
+    return TableBlock(
         header,
         rows,
         words=range(header.index("valid from")),
@@ -107,7 +107,7 @@ def _factor_tables(equation: Equation) -> list[Block]:
             [level, *(decimal(table.values[code]) for table in tables)]
             for code, level in enumerate(column.levels)
         ]
-        shown = Table([column.name, *(typeset.symbol(table.symbol) for table in tables)], rows)
+        shown = TableBlock([column.name, *(typeset.symbol(table.symbol) for table in tables)], rows)
         if len(rows) > _LONG_TABLE:
             long.append(folded(f"Factors for the {len(rows)} categories of {column.name}", shown))
         else:
@@ -115,7 +115,7 @@ def _factor_tables(equation: Equation) -> list[Block]:
     return [Group(short), *long] if by_column else []
 
 
-def ladder_table(model: EquationModel) -> Table:
+def ladder_table(model: EquationModel) -> TableBlock:
     rows = [
         [
             str(rung),
@@ -125,7 +125,7 @@ def ladder_table(model: EquationModel) -> Table:
         ]
         for rung, row in model.ladder_table().iterrows()
     ]
-    return Table(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])
+    return TableBlock(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])
 
 
 def shorter_equations(model: EquationModel) -> list[Block]:

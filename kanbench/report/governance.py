@@ -10,10 +10,10 @@ from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
     Block,
-    Formula,
     Group,
     Image,
-    Table,
+    MathBlock,
+    TableBlock,
     Text,
     folded,
     heading,
@@ -26,14 +26,14 @@ from kanbench.report.blocks import (
 from kanbench.report.drawing import level_ticks, panels, png, short, wrapped
 from kanbench.report.edges import Edge, edges_into, value_spans
 from kanbench.report.governance_plots import chance_limits, plot_by_factor, plot_ranking
-from kanbench.report.results import Case
+from kanbench.report.results import SavedCase
 from kanbench.study.records import optional_csv
 
 _MAX_EDGES = 80
 _CHANCE = " If the first model were right, 19 of 20 of its points would lie in the blue band."
 
 
-def governance_blocks(case: Case) -> Iterator[Block]:
+def governance_blocks(case: SavedCase) -> Iterator[Block]:
     model = case.main.model if case.main else None
     for position, output in enumerate(case.outputs):
         blocks = list(_beside_peers(case, output))
@@ -43,7 +43,7 @@ def governance_blocks(case: Case) -> Iterator[Block]:
         yield from _edge_cards(case, model)
 
 
-def _rows(case: Case, key: str, output: str) -> pd.DataFrame | None:
+def _rows(case: SavedCase, key: str, output: str) -> pd.DataFrame | None:
     table = optional_csv(case.folder / f"governance_{key}.csv")
     if table is None:
         return None
@@ -52,7 +52,7 @@ def _rows(case: Case, key: str, output: str) -> pd.DataFrame | None:
     )
 
 
-def _beside_peers(case: Case, output: str) -> Iterator[Block]:
+def _beside_peers(case: SavedCase, output: str) -> Iterator[Block]:
     summary, lift, lorenz = (_rows(case, key, output) for key in ("summary", "lift", "lorenz"))
     if summary is None or lift is None or lorenz is None:
         return
@@ -78,18 +78,18 @@ def _beside_peers(case: Case, output: str) -> Iterator[Block]:
         yield folded("Actual over expected as a table", _factor_table(factors, "actual_to_expected", case))
 
 
-def _are_counts(case: Case) -> bool:
+def _are_counts(case: SavedCase) -> bool:
     """Without an exposure, or with further weights, a Poisson target need not be a number of events."""
     return case.about["loss"] == "poisson" and bool(case.about["exposure"]) and not case.about["weight"]
 
 
-def _weight_name(case: Case) -> str:
+def _weight_name(case: SavedCase) -> str:
     if case.about["weight"]:
         return "weight"
     return "exposure" if case.about["exposure"] else "row count"
 
 
-def _summary_table(summary: pd.DataFrame, case: Case) -> Table:
+def _summary_table(summary: pd.DataFrame, case: SavedCase) -> TableBlock:
     rows = [
         [row["model"], number(row["deviance"], 5), share(row["deviance_explained"])]
         + [number(row[key]) for key in ("gini", "lift", "actual", "expected", "actual_to_expected")]
@@ -105,20 +105,20 @@ def _summary_table(summary: pd.DataFrame, case: Case) -> Table:
         caption += (
             f" Poisson chance alone puts actual / expected between {low:.3f} and {high:.3f}, 19 times in 20."
         )
-    return Table(header, rows, marked=[0], caption=caption)
+    return TableBlock(header, rows, marked=[0], caption=caption)
 
 
-def _factor_table(table: pd.DataFrame, value: str, case: Case) -> Table:
+def _factor_table(table: pd.DataFrame, value: str, case: SavedCase) -> TableBlock:
     models, rows = list(table["model"].unique()), []
     for (factor, level), own in table.groupby(["factor", "level"], sort=False):
         values = own.set_index("model")[value]
         rows.append(
             [factor, level, number(own["weight"].iloc[0]), *(number(values.get(name)) for name in models)]
         )
-    return Table(["factor", "level", _weight_name(case), *models], rows, words=(0, 1))
+    return TableBlock(["factor", "level", _weight_name(case), *models], rows, words=(0, 1))
 
 
-def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
+def _constraints(case: SavedCase, model: EquationModel) -> Iterator[Block]:
     yield heading("Constraints and their proof")
     certificate, rows = model.equation.certificate, []
     for name, direction in case.about["monotone"].items():
@@ -138,7 +138,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
             "Interval arithmetic proves the direction of the printed equation on the whole box of "
             "valid ranges, for every value of the other inputs. It is not a check on sample points."
         )
-        yield Table(
+        yield TableBlock(
             ["input", "the output is", "from", "to", "result"], rows, words=(0, 1, 4), caption=caption
         )
     else:
@@ -148,7 +148,7 @@ def _constraints(case: Case, model: EquationModel) -> Iterator[Block]:
         yield Text(f"On the valid ranges, {output} is proved to be defined and between {low} and {high}.")
 
 
-def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
+def _edge_cards(case: SavedCase, model: EquationModel) -> Iterator[Block]:
     network, equation = model.network, model.equation
     edges = [edge for node in network.nodes_behind(network.outputs) for edge in edges_into(network, node)]
     if not edges:
@@ -164,14 +164,16 @@ def _edge_cards(case: Case, model: EquationModel) -> Iterator[Block]:
             (terms[0], *(term if term.startswith("-") else f"+ {term}" for term in terms[1:]))
         )
         image = Image(png(_plot_edge(edge, spans[edge.source], role, case, model)), role, is_captioned=False)
-        cards.append(Group([image, Formula([(None, pieces)])], "card"))
+        cards.append(Group([image, MathBlock([(None, pieces)])], "card"))
     yield heading("Each edge function")
     yield Group(cards)
     if len(edges) > _MAX_EDGES:
         yield note(f"These are the first {_MAX_EDGES} of {len(edges)} edges.")
 
 
-def _plot_edge(edge: Edge, ends: tuple[float, float], role: str, case: Case, model: EquationModel) -> Figure:
+def _plot_edge(
+    edge: Edge, ends: tuple[float, float], role: str, case: SavedCase, model: EquationModel
+) -> Figure:
     figure, (axes,) = panels(1, size=(3.3, 2.1), left=0.65)
     u, v = edge.curve(ends)
     axes.plot(u, v, "o" if edge.is_table else "-", markersize=4)

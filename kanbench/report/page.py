@@ -7,13 +7,13 @@ from pathlib import Path
 import jinja2
 
 from kanbench.files import write_text
-from kanbench.report.blocks import Block, Bullets, Section, Table, Text, count, folded
+from kanbench.report.blocks import Block, Bullets, Section, TableBlock, Text, count, folded
 from kanbench.report.comparison import comparison_blocks
 from kanbench.report.dataset import dataset_blocks
 from kanbench.report.drawing import DPI, style
 from kanbench.report.governance import governance_blocks
 from kanbench.report.paper import paper_sections
-from kanbench.report.results import Case, Run
+from kanbench.report.results import SavedCase, SavedRun
 from kanbench.report.tables import tuning_caveat
 from kanbench.study.metrics import is_governed
 
@@ -29,7 +29,7 @@ _TEMPLATES.filters["kind"] = lambda block: type(block).__name__
 
 @style()
 def write_report(folder: str | os.PathLike[str]) -> Path:
-    run = Run(folder)
+    run = SavedRun(folder)
     paper = paper_sections(run)
     sections = paper[:1]
     for case in run.cases:
@@ -47,7 +47,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
     return run.folder / "report.html"
 
 
-def _last_changes(case: Case) -> tuple[tuple[str, int], ...]:
+def _last_changes(case: SavedCase) -> tuple[tuple[str, int], ...]:
     paths = [
         *case.folder.glob("*.*"),
         *(path for fit in case.fits.values() for path in fit.folder.glob("*.*")),
@@ -56,7 +56,7 @@ def _last_changes(case: Case) -> tuple[tuple[str, int], ...]:
 
 
 @lru_cache(maxsize=32)
-def _case_sections(case: Case, compares: bool, _changes: tuple[tuple[str, int], ...]) -> list[Section]:
+def _case_sections(case: SavedCase, compares: bool, _changes: tuple[tuple[str, int], ...]) -> list[Section]:
     """A study draws its report after every case, and need not typeset the earlier ones again."""
     title = f"{case.title}: the holdout split" if compares else case.title
     sections = [Section(title, list(dataset_blocks(case)), case.name)]
@@ -65,7 +65,7 @@ def _case_sections(case: Case, compares: bool, _changes: tuple[tuple[str, int], 
     return sections
 
 
-def _status(run: Run) -> list[Block]:
+def _status(run: SavedRun) -> list[Block]:
     blocks: list[Block] = [Text(text, "warning") for text in tuning_caveat(run)]
     if pending := run.units("pending"):
         total = count(len(run.about["units"]), "fit")
@@ -78,7 +78,7 @@ def _status(run: Run) -> list[Block]:
     return blocks
 
 
-def _provenance(run: Run) -> list[Block]:
+def _provenance(run: SavedRun) -> list[Block]:
     about = run.about
     facts = {
         "started": about["started"][:19].replace("T", " "),
@@ -90,6 +90,6 @@ def _provenance(run: Run) -> list[Block]:
     }
     return [
         Text(about["command"], "code"),
-        Table([], [[key, value] for key, value in facts.items() if value], words=(0, 1)),
+        TableBlock([], [[key, value] for key, value in facts.items() if value], words=(0, 1)),
         folded("The configuration", Text((run.folder / "config.yaml").read_text(encoding="utf-8"), "code")),
     ]

@@ -10,14 +10,14 @@ from kanbench.report.blocks import (
     Block,
     Bullets,
     Section,
-    Table,
+    TableBlock,
     Text,
     folded,
     heading,
     note,
     share,
 )
-from kanbench.report.results import Case, Fit, Run, candidate
+from kanbench.report.results import SavedCase, SavedFit, SavedRun, candidate
 from kanbench.report.tables import METRICS, metric_cell
 from kanbench.study.records import read_csv
 from kanbench.tables.resources import resource
@@ -29,17 +29,17 @@ _TABLE_4_SETTINGS = {
 }
 
 
-def paper_cases(run: Run) -> list[Case]:
+def paper_cases(run: SavedRun) -> list[SavedCase]:
     return [] if run.compares else [case for case in run.cases if case.spec["published"]]
 
 
-def _published(name: str, case: Case) -> pd.DataFrame:
+def _published(name: str, case: SavedCase) -> pd.DataFrame:
     """The case's rows. A caveat means that the data are not the paper's, so its figures are withheld."""
     table = read_csv(resource("data") / "published" / name)
     return table[(table["dataset"] == case.spec["published"]) & (not case.spec["caveat"])]
 
 
-def table_4(run: Run) -> Table:
+def table_4(run: SavedRun) -> TableBlock:
     cases = paper_cases(run)
     stages = {name: fit.result["stages"] for case in cases for name, fit in case.fits.items()}
     main = run.about["models"][0]
@@ -61,21 +61,21 @@ def table_4(run: Run) -> Table:
         for name in models:
             row += _r2_cells(case.fits.get(name), stages[name])
         rows.append(row)
-    return Table(header, rows, groups=groups)
+    return TableBlock(header, rows, groups=groups)
 
 
-def _r2_cells(fit: Fit | None, stages: list[str]) -> list[str]:
+def _r2_cells(fit: SavedFit | None, stages: list[str]) -> list[str]:
     cells = [share(fit.mean("r2", stage)) if fit else NO_VALUE for stage in stages]
     if "symbolic" in stages:
         cells.append(f"{np.mean(fit.result['equation']['sizes']):.0f}" if fit else NO_VALUE)
     return cells
 
 
-def caveats(run: Run) -> list[str]:
+def caveats(run: SavedRun) -> list[str]:
     return [f"* {case.name}: {case.spec['caveat']}" for case in paper_cases(run) if case.spec["caveat"]]
 
 
-def verdict(run: Run) -> str:
+def verdict(run: SavedRun) -> str:
     """How often the main model's equation is above the paper's."""
     above = []
     for case in paper_cases(run):
@@ -91,7 +91,7 @@ def verdict(run: Run) -> str:
     )
 
 
-def conversion(run: Run) -> list[str]:
+def conversion(run: SavedRun) -> list[str]:
     """Whose symbolic conversion the pykan figures come from."""
     used = {case.fits["pykan"].result["params"]["symbolize"] for case in run.cases if "pykan" in case.fits}
     texts = {
@@ -104,7 +104,7 @@ def conversion(run: Run) -> list[str]:
     return [texts[name] for name in sorted(used)]
 
 
-def paper_sections(run: Run) -> list[Section]:
+def paper_sections(run: SavedRun) -> list[Section]:
     if not paper_cases(run):
         return []
     return [
@@ -113,7 +113,7 @@ def paper_sections(run: Run) -> list[Section]:
     ]
 
 
-def _overview(run: Run) -> Iterator[Block]:
+def _overview(run: SavedRun) -> Iterator[Block]:
     yield Text(f"Table 4: test R², as the mean over each case's outputs. {verdict(run)}")
     yield table_4(run)
     yield note(" ".join(["Size is the mean number of expression nodes an output.", *conversion(run)]))
@@ -124,13 +124,14 @@ def _overview(run: Run) -> Iterator[Block]:
     if fits:
         rows = [[name, *(str(params[key]) for key in _TABLE_4_SETTINGS)] for name, params in fits.items()]
         yield folded(
-            "The settings that pykan ran with", Table(["case", *_TABLE_4_SETTINGS.values()], rows, (0, 9))
+            "The settings that pykan ran with",
+            TableBlock(["case", *_TABLE_4_SETTINGS.values()], rows, (0, 9)),
         )
     yield heading("Departures from the paper's protocol")
     yield Bullets(list(_departures(run)))
 
 
-def _departures(run: Run) -> Iterator[str]:
+def _departures(run: SavedRun) -> Iterator[str]:
     tune, models, cases = run.config["tune"], run.about["models"], paper_cases(run)
     if tune["score_on"] == "test":
         yield (
@@ -167,7 +168,7 @@ def _departures(run: Run) -> Iterator[str]:
         yield "The cases marked * have other rows or outputs than the paper's, so its figures are withheld."
 
 
-def _metric_tables(run: Run) -> Iterator[Block]:
+def _metric_tables(run: SavedRun) -> Iterator[Block]:
     numbers = read_csv(resource("data") / "published" / "tables5to14.csv").groupby("dataset")["table"].first()
     listed = [case for case in paper_cases(run) if case.spec["published"] in numbers and case.fits]
     yield note(
@@ -182,7 +183,7 @@ def _metric_tables(run: Run) -> Iterator[Block]:
         yield _metric_table(case)
 
 
-def _metric_table(case: Case) -> Table:
+def _metric_table(case: SavedCase) -> TableBlock:
     published = _published("tables5to14.csv", case).set_index("output")
     rows: list[list[str]] = []
     marked = []
@@ -196,4 +197,4 @@ def _metric_table(case: Case) -> Table:
         for position, (name, row) in enumerate(scores.items()):
             rows.append(["" if position else output, name, *(metric_cell(key, row[key]) for key in METRICS)])
         marked += [len(rows) - 1] * (case.main is not None)
-    return Table(["output", "model", *METRICS.values()], rows, words=(0, 1), marked=marked)
+    return TableBlock(["output", "model", *METRICS.values()], rows, words=(0, 1), marked=marked)

@@ -27,7 +27,7 @@ from kanbench.report.drawing import (
 )
 from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
-from kanbench.report.results import Case, Fit
+from kanbench.report.results import SavedCase, SavedFit
 from kanbench.report.rungs import READABLE, stand_ins
 from kanbench.study.records import optional_csv, read_csv
 from kanbench.tables.preparation.matrix import InputColumn
@@ -40,13 +40,13 @@ _BANDS = 20
 
 @style()
 def write_plots(folder: str | os.PathLike[str]) -> None:
-    fit = Fit(Path(folder))
-    for name, figure in _figures(fit, Case(fit.folder.parent)):
+    fit = SavedFit(Path(folder))
+    for name, figure in _figures(fit, SavedCase(fit.folder.parent)):
         with atomic_path(fit.folder / f"{name}.png") as temporary:
             temporary.write_bytes(png(figure))
 
 
-def _figures(fit: Fit, case: Case) -> Iterator[tuple[str, Figure]]:
+def _figures(fit: SavedFit, case: SavedCase) -> Iterator[tuple[str, Figure]]:
     yield "parity", _parity(fit, case)
     if (shap := optional_csv(fit.folder / "shap.csv")) is not None:
         yield "shap", plot_shap({fit.name: shap})
@@ -72,7 +72,7 @@ def _network(model: EquationModel, position: int) -> Figure:
     return plot_network(shorter[0], outputs=[position], title=title)
 
 
-def _parity(fit: Fit, case: Case) -> Figure:
+def _parity(fit: SavedFit, case: SavedCase) -> Figure:
     """Predicted against actual for each output and, for the main kind of model, the residuals beside it."""
     by_output = dict(
         list(read_csv(fit.folder / "predictions.csv").groupby("output", sort=False))[:MAX_PANELS]
@@ -135,7 +135,7 @@ def draw_response(axes: Axes, rows: pd.DataFrame, is_categorical: bool, label: s
         axes.plot(rows["value"].astype(float), rows["predicted"], label=label)
 
 
-def _responses(table: pd.DataFrame, used: list[InputColumn], case: Case) -> Figure:
+def _responses(table: pd.DataFrame, used: list[InputColumn], case: SavedCase) -> Figure:
     curves = dict(list(table.groupby("input", sort=False)))
     swing = {column: np.ptp(curves[column.name]["predicted"].to_numpy()) for column in used}
     shown = sorted(used, key=swing.__getitem__, reverse=True)[:MAX_PANELS]

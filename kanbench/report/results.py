@@ -22,7 +22,7 @@ def candidate(model: str, stage: str) -> str:
 
 
 @dataclass(frozen=True)
-class Fit:
+class SavedFit:
     """One model, finished, on one split."""
 
     folder: Path
@@ -57,7 +57,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Case:
+class SavedCase:
     """One dataset and the models that have finished on its holdout split, the main one first."""
 
     folder: Path
@@ -68,9 +68,9 @@ class Case:
         return read_json(self.folder / "dataset.json")
 
     @cached_property
-    def fits(self) -> dict[str, Fit]:
+    def fits(self) -> dict[str, SavedFit]:
         return {
-            name: Fit(self.folder / name)
+            name: SavedFit(self.folder / name)
             for name in self.models
             if (self.folder / name / "result.json").exists()
         }
@@ -92,7 +92,7 @@ class Case:
         return self.about["outputs"]
 
     @property
-    def main(self) -> Fit | None:
+    def main(self) -> SavedFit | None:
         return self.fits.get(self.models[0])
 
     @property
@@ -114,13 +114,13 @@ class Case:
         )
 
 
-class Run:
+class SavedRun:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
         self.about = read_json(self.folder / "run.json")
         self.config = yaml.safe_load((self.folder / "config.yaml").read_bytes())
         self.cases = [
-            Case(self.folder / name, tuple(self.about["models"])) for name in self.about["datasets"]
+            SavedCase(self.folder / name, tuple(self.about["models"])) for name in self.about["datasets"]
         ]
 
     @property
@@ -130,7 +130,7 @@ class Run:
     def units(self, status: str) -> list[dict[str, Any]]:
         return [unit for unit in self.about["units"] if unit["status"] == status]
 
-    def rows_of(self, case: Case, name: str) -> pd.DataFrame | None:
+    def rows_of(self, case: SavedCase, name: str) -> pd.DataFrame | None:
         """The case's rows in one of the run's tables."""
         table = optional_csv(self.folder / name)
         rows = None if table is None else table[table["dataset"] == case.name]

@@ -7,7 +7,7 @@ from pathlib import Path
 from kanbench.models.equation.model import EquationModel
 from kanbench.report import paper
 from kanbench.report.comparison import findings, outliers_dropped, output_rows, overview_table
-from kanbench.report.results import Case, Run
+from kanbench.report.results import SavedCase, SavedRun
 from kanbench.report.rungs import describe, stand_ins
 from kanbench.report.tables import brief_accuracy_table, data_notes, tuning_caveat, unused_keys, warnings_of
 from kanbench.study.metrics import error_metric
@@ -16,7 +16,7 @@ _MAX_LINES = 60  # of an equation
 
 
 def terminal_summary(folder: str | os.PathLike[str]) -> str:
-    run = Run(folder)
+    run = SavedRun(folder)
     parts: list[str] = []
     published = paper.paper_cases(run)
     for case in run.cases:
@@ -36,7 +36,7 @@ def terminal_summary(folder: str | os.PathLike[str]) -> str:
     return "\n" + "\n\n".join(filter(None, [*parts, *tuning_caveat(run), "\n".join(places)]))
 
 
-def _dataset(case: Case) -> Iterator[str]:
+def _dataset(case: SavedCase) -> Iterator[str]:
     yield case.title
     model = case.main.model if case.main else None
     if case.main and model and model.ladder:
@@ -68,7 +68,7 @@ def _whole_definitions(lines: list[str]) -> list[str]:
     return lines[: max(start for start in starts if start <= _MAX_LINES)]
 
 
-def _comparison(run: Run, case: Case) -> Iterator[str]:
+def _comparison(run: SavedRun, case: SavedCase) -> Iterator[str]:
     for output in case.outputs:
         if (summary := output_rows(run, case, "summary.csv", output)) is not None:
             table = overview_table(summary, error_metric(case.loss)).as_text()

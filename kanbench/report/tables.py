@@ -1,7 +1,7 @@
 """What the page and the terminal both say about one dataset."""
 
-from kanbench.report.blocks import Table, count, number, share
-from kanbench.report.results import Case, Fit, Run, candidate
+from kanbench.report.blocks import TableBlock, count, number, share
+from kanbench.report.results import SavedCase, SavedFit, SavedRun, candidate
 from kanbench.tables.columns import quoted
 
 METRICS = {"mae": "MAE", "mape": "MAPE %", "mse": "MSE", "rmse": "RMSE", "rmspe": "RMSPE %", "r2": "R²"}
@@ -13,12 +13,12 @@ def metric_cell(metric: str, value: float) -> str:
     return share(value) if metric in ("r2", "d2") else number(value, 5 if metric == "deviance" else 4)
 
 
-def stages(case: Case) -> list[tuple[Fit, str]]:
+def stages(case: SavedCase) -> list[tuple[SavedFit, str]]:
     """Every model's stages, the equation before the spline that it came from."""
     return [(fit, stage) for fit in case.fits.values() for stage in reversed(fit.result["stages"])]
 
 
-def accuracy_table(case: Case, metrics: dict[str, str] | None = None) -> Table:
+def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> TableBlock:
     metrics = metrics or (METRICS if case.is_squared else _DEVIANCE)
     rows: list[list[str]] = []
     marked = []
@@ -34,10 +34,10 @@ def accuracy_table(case: Case, metrics: dict[str, str] | None = None) -> Table:
         *metrics.values(),
         "R² (training)" if case.is_squared else "on training rows",
     ]
-    return Table(header, rows, words=(0, 1), marked=marked)
+    return TableBlock(header, rows, words=(0, 1), marked=marked)
 
 
-def brief_accuracy_table(case: Case) -> Table:
+def brief_accuracy_table(case: SavedCase) -> TableBlock:
     """Narrow enough for a terminal, and averaged over the outputs where they are many."""
     if len(case.outputs) <= 3:
         metrics = {key: METRICS[key] for key in ("mae", "rmse", "r2")}
@@ -47,10 +47,10 @@ def brief_accuracy_table(case: Case) -> Table:
         [candidate(fit.name, s), share(fit.mean("d2", s)), share(fit.scores(s)["d2"].min(skipna=False))]
         for fit, s in stages(case)
     ]
-    return Table(["model", f"mean {name}", "worst output"], rows)
+    return TableBlock(["model", f"mean {name}", "worst output"], rows)
 
 
-def _how_split(case: Case) -> str:
+def _how_split(case: SavedCase) -> str:
     spec = case.spec
     if spec["test_path"] or (spec["test_files"] and not spec["path"]):
         return ", from the test file"
@@ -61,19 +61,19 @@ def _how_split(case: Case) -> str:
     }.get(spec["split"], "")
 
 
-def unused_keys(case: Case) -> list[str]:
+def unused_keys(case: SavedCase) -> list[str]:
     keys = [
         name for name in (case.spec["time"], *case.spec["group"]) if name and name not in case.about["inputs"]
     ]
     return [f"Not an input, being a time or a group: {quoted(keys)}."] * bool(keys)
 
 
-def tuning_caveat(run: Run) -> list[str]:
+def tuning_caveat(run: SavedRun) -> list[str]:
     optimistic = run.config["tune"]["score_on"] == "test"
     return ["Trials were scored on the test rows, so the tuned figures are optimistic."] * optimistic
 
 
-def data_notes(case: Case) -> list[str]:
+def data_notes(case: SavedCase) -> list[str]:
     """Every row and cell that was dropped, filled or flagged, counted."""
     about, fit = case.about, next(iter(case.fits.values()), None)
     train, test = (count(about["rows"][part], noun) for part, noun in _PARTS.items())
@@ -98,5 +98,5 @@ def data_notes(case: Case) -> list[str]:
     return sentences
 
 
-def warnings_of(case: Case) -> list[str]:
+def warnings_of(case: SavedCase) -> list[str]:
     return [f"{name}: {text}" for name, fit in case.fits.items() for text in fit.result["warnings"]]

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from kanbench.equations.equation import Equation
 from kanbench.equations.latex import latex_lines, latex_symbol
-from kanbench.report.blocks import Formula
+from kanbench.report.blocks import MathBlock
 
 _LONG = 110  # characters of LaTeX, past which a product may break between its factors
 _AFTER = r"\hspace{0em}\mathrm{}"  # with something before it, a sign is spaced as an operation
@@ -26,8 +26,8 @@ def symbol(identifier: str) -> Markup:
     return mathml(latex_symbol(identifier))
 
 
-def formula(equation: Equation) -> Formula:
-    return Formula([(mathml(left), pieces(terms)) for left, terms in latex_lines(equation)])
+def formula(equation: Equation) -> MathBlock:
+    return MathBlock([(mathml(left), pieces(terms)) for left, terms in latex_lines(equation)])
 
 
 def pieces(terms: tuple[str, ...]) -> list[list[Markup]]:

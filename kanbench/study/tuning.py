@@ -77,7 +77,7 @@ class Trial:
 
 
 @dataclass
-class Search:
+class Tuner:
     dimensions: tuple[Dimension, ...]
     first: dict[str, Any]  # trial 0: settings known to be good
     budget: int

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kanbench.errors import InputError
-from kanbench.study.tuning import Dimension, Search, Trial
+from kanbench.study.tuning import Dimension, Trial, Tuner
 
 SPACE = {
     "x": {"uniform": [0, 1]},
@@ -14,7 +14,7 @@ FIRST = {"x": 0.5, "rate": 0.0, "depth": 2, "widths": [7]}  # partly outside the
 
 
 def new_search(budget=20, seed=0, **options):
-    return Search(tuple(Dimension.parse(*entry) for entry in SPACE.items()), FIRST, budget, seed, **options)
+    return Tuner(tuple(Dimension.parse(*entry) for entry in SPACE.items()), FIRST, budget, seed, **options)
 
 
 def finish(search, choose=min):

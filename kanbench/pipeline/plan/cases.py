@@ -11,7 +11,7 @@ from kanbench.errors import InputError
 from kanbench.models.base.inputs import monotone_directions
 from kanbench.models.equation.targets import check_targets
 from kanbench.pipeline.plan.config import CasePlan
-from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import USUAL_FOLDS, RunSettings
 from kanbench.study.metrics import is_governed
 from kanbench.study.protocol import Protocol, Sample
@@ -27,7 +27,7 @@ _FEWEST_ROWS = 10
 class Case:
     data: Dataset
     table: Sample  # all rows
-    models: tuple[Model, ...]
+    models: tuple[ModelPlan, ...]
     protocol: Protocol
     folds: dict[str, list[tuple[Rows, Rows]]]  # by scheme
     feature_counts: tuple[int, ...]  # the points of the features curve, short of all inputs

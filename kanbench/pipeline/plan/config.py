@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from kanbench.errors import InputError
-from kanbench.pipeline.plan.estimators import Model, make_model
+from kanbench.pipeline.plan.estimators import ModelPlan, make_model
 from kanbench.pipeline.plan.overrides import OWN_DATASET, escape, key_of
 from kanbench.pipeline.plan.settings import RunSettings, parse_settings
 from kanbench.tables.columns import suggestion
@@ -30,7 +30,7 @@ def safe_name(text: str) -> str:
 @dataclass(frozen=True)
 class CasePlan:
     spec: DatasetSpec
-    models: tuple[Model, ...]  # the main one first
+    models: tuple[ModelPlan, ...]  # the main one first
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -23,10 +23,11 @@ def _with_tuples(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelPlan:
     """An estimator class with its settings and its search."""
 
     name: str
+    target: str  # the class's public path, which outlasts a move of its module
     estimator: type
     params: dict[str, Any]
     cost: float = 1.0  # rough seconds for 1,000 rows, to start the longest jobs first
@@ -51,7 +52,7 @@ class Model:
     def to_dict(self) -> dict[str, Any]:
         search = {dimension.name: {dimension.kind: list(dimension.values)} for dimension in self.dimensions}
         return {
-            "_target_": f"{self.estimator.__module__}.{self.estimator.__name__}",
+            "_target_": self.target,
             "params": self.settings({}),
             "trials": self.trials,
             "search": search if self.trials else None,
@@ -61,15 +62,15 @@ class Model:
         return self.estimator(**{key: _with_tuples(value) for key, value in self.settings(changes).items()})
 
 
-def _estimator_class(target: Any, prefix: str) -> type:
-    module, _, name = str(target).rpartition(".")
+def _estimator_class(target: str, prefix: str) -> type:
+    module, _, name = target.rpartition(".")
     try:
         return getattr(import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{prefix}._target_={target} names no class ({error}).") from error
 
 
-def _check_value(model: Model, key: str, value: Any, prefix: str) -> None:
+def _check_value(model: ModelPlan, key: str, value: Any, prefix: str) -> None:
     if not model.accepts(key):
         if key in _OPTIONS:
             raise InputError(f"The model {model.name} does not take {_OPTIONS[key]} ({key}); model=kan does.")
@@ -85,7 +86,7 @@ def _check_value(model: Model, key: str, value: Any, prefix: str) -> None:
         raise InputError(describe(error, f"{prefix}.{key}")) from error
 
 
-def _check_estimator(model: Model, changes: dict[str, Any], prefix: str) -> None:
+def _check_estimator(model: ModelPlan, changes: dict[str, Any], prefix: str) -> None:
     estimator = model.build(changes)
     try:
         if hasattr(estimator, "check"):
@@ -96,7 +97,7 @@ def _check_estimator(model: Model, changes: dict[str, Any], prefix: str) -> None
 
 def make_model(
     config: dict[str, Any], search: dict[str, Any] | None, trials: int, shared: dict[str, Any], prefix: str
-) -> Model:
+) -> ModelPlan:
     """`shared` holds what the run gives to every model that takes it: the seed, the loss, the constraints."""
     if not re.fullmatch(r"[\w-][\w .+-]*", name := str(config.get("name") or "")):
         raise InputError(f"{prefix}.name={name!r} must be a plain name, since it names the model's folder.")
@@ -104,8 +105,9 @@ def make_model(
     dimensions = tuple(
         Dimension.parse(name, entry) for name, entry in (search or {}).items() if entry is not None
     )
-    estimator = _estimator_class(config.get("_target_"), prefix)
-    model = Model(name, estimator, shared | params, config.get("cost", 1.0), dimensions, trials)
+    target = str(config.get("_target_"))
+    estimator = _estimator_class(target, prefix)
+    model = ModelPlan(name, target, estimator, shared | params, config.get("cost", 1.0), dimensions, trials)
     if trials and not dimensions:
         raise InputError(
             f"The model {model.name} has no search space, so it cannot be given {trials} trials."

@@ -1,1 +1,1 @@
-"""Running a plan: units of work, their jobs, the workers and the output folder."""
+"""Running a plan: its tasks, their jobs, the workers and the output folder."""

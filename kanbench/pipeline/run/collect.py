@@ -1,4 +1,4 @@
-"""The run's tables, gathered from the folders of its finished units."""
+"""The run's tables, gathered from the folders of its finished tasks."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,38 +6,38 @@ from pathlib import Path
 import pandas as pd
 
 from kanbench.pipeline.plan.cases import Case
-from kanbench.pipeline.run.units import Unit
+from kanbench.pipeline.run.tasks import Task
 from kanbench.study.metrics import error_metric
 from kanbench.study.records import read_csv, read_json, write_csv, write_json
 
 
-def write_run_tables(root: Path, done: Sequence[Unit], compares: bool) -> None:
+def write_run_tables(root: Path, done: Sequence[Task], compares: bool) -> None:
     if not done:
         return
-    results = {unit: read_json(unit.folder / "result.json") for unit in done}
-    metrics = {unit: read_csv(unit.folder / "metrics.csv") for unit in done}
-    timings = (unit.identity | {"trials": unit.model.trials} | results[unit]["seconds"] for unit in done)
+    results = {task: read_json(task.folder / "result.json") for task in done}
+    metrics = {task: read_csv(task.folder / "metrics.csv") for task in done}
+    timings = (task.identity | {"trials": task.model.trials} | results[task]["seconds"] for task in done)
     write_csv(root / "timings.csv", pd.DataFrame(timings))
-    listed = [unit for unit in done if unit.is_fold == compares]
+    listed = [task for task in done if task.is_fold == compares]
     if listed:
-        write_csv(root / "metrics.csv", pd.concat(metrics[unit] for unit in listed))
+        write_csv(root / "metrics.csv", pd.concat(metrics[task] for task in listed))
     if not compares:
         return
-    test = {unit: table[table["split"] == "test"] for unit, table in metrics.items()}
+    test = {task: table[table["split"] == "test"] for task, table in metrics.items()}
     if listed:
-        scores = (test[unit].assign(test_outliers=results[unit]["rows"]["test_outliers"]) for unit in listed)
+        scores = (test[task].assign(test_outliers=results[task]["rows"]["test_outliers"]) for task in listed)
         _write_comparison(root, pd.concat(scores, ignore_index=True), done)
-    if on_curve := [unit for unit in done if not unit.is_fold and unit.case.feature_counts]:
-        points = (_curve_point(unit, test[unit]) for unit in on_curve)
+    if on_curve := [task for task in done if not task.is_fold and task.case.feature_counts]:
+        points = (_curve_point(task, test[task]) for task in on_curve)
         write_csv(root / "features.csv", pd.concat(points).sort_values("features", kind="stable"))
 
 
-def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Unit]) -> None:
+def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Task]) -> None:
     from kanbench.study.statistics import compare_models, compare_schemes, summarize
 
     write_csv(root / "summary.csv", summarize(scores))
     tests: dict[str, list] = {"schemes": [], "models": []}
-    for name, case in {unit.case.name: unit.case for unit in done}.items():
+    for name, case in {task.case.name: task.case for task in done}.items():
         metric = error_metric(case.protocol.loss)
         own = scores[scores["dataset"] == name]
         tests["schemes"] += compare_schemes(own, metric)
@@ -45,20 +45,20 @@ def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Unit]) ->
     write_json(root / "statistics.json", tests)
 
 
-def _curve_point(unit: Unit, scores: pd.DataFrame) -> pd.DataFrame:
-    ranking = unit.case.ranking
-    count = unit.fold if unit.scheme == "features" else len(ranking)
-    before = max((other for other in unit.case.feature_counts if other < count), default=0)
+def _curve_point(task: Task, scores: pd.DataFrame) -> pd.DataFrame:
+    ranking = task.case.ranking
+    count = task.fold if task.scheme == "features" else len(ranking)
+    before = max((other for other in task.case.feature_counts if other < count), default=0)
     point = scores.assign(features=count, added=", ".join(ranking[before:count]))
     return point[["dataset", "model", "stage", "output", "features", "added", "rmse", "r2"]]
 
 
-def write_governance(root: Path, case: Case, done: Sequence[Unit]) -> None:
+def write_governance(root: Path, case: Case, done: Sequence[Task]) -> None:
     """Deviance, Gini, lift and actual against expected, for all models on the same test rows."""
     from kanbench.study.governance import governance_tables
 
     folders = {
-        unit.model.name: unit.folder for unit in done if unit.case is case and unit.scheme == "holdout"
+        task.model.name: task.folder for task in done if task.case is case and task.scheme == "holdout"
     }
     if not folders:
         return

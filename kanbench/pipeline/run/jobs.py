@@ -17,7 +17,7 @@ from kanbench.errors import InputError
 from kanbench.models.equation.model import RangeWarning
 from kanbench.models.equation.storage import dumps
 from kanbench.network.graph import Floats
-from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import Shap
 from kanbench.pipeline.status import error_message
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
@@ -47,8 +47,8 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Job:
-    model: Model
+class ModelJob:
+    model: ModelPlan
     changes: dict[str, Any]  # to the model's settings
     protocol: Protocol
     train: Sample
@@ -76,7 +76,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class TrialJob(Job):
+class TrialJob(ModelJob):
     """Here `test` holds the rows that score the trial, which are validation rows by default."""
 
     number: int
@@ -91,7 +91,7 @@ class TrialJob(Job):
 
 
 @dataclass(frozen=True)
-class FitJob(Job):
+class FitJob(ModelJob):
     """The final fit on all training rows, with the tables named in `extras`."""
 
     extras: frozenset[str]

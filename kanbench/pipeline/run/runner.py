@@ -22,7 +22,7 @@ from kanbench.pipeline.plan.settings import USUAL_FOLDS
 from kanbench.pipeline.run import folder
 from kanbench.pipeline.run.collect import write_governance, write_run_tables
 from kanbench.pipeline.run.scheduler import Scheduler
-from kanbench.pipeline.run.units import Unit, plan_units
+from kanbench.pipeline.run.tasks import Task, plan_tasks
 from kanbench.pipeline.run.workers import start_workers
 from kanbench.pipeline.status import error_message
 from kanbench.pipeline.tracking.mirror import Tracker
@@ -67,18 +67,18 @@ def _key_of(record: dict[str, Any]) -> str:
     return hashlib.sha256(f"{record['fingerprint']}{record['started']}".encode()).hexdigest()[:16]
 
 
-def _overlap(units: Sequence[Unit]) -> float:
+def _overlap(tasks: Sequence[Task]) -> float:
     """The rough seconds of work that could be done beside the longest job."""
-    longest = max((unit.cost for unit in units if unit.jobs_left), default=0)
-    return sum(unit.cost * unit.jobs_left for unit in units) - longest
+    longest = max((task.cost for task in tasks if task.jobs_left), default=0)
+    return sum(task.cost * task.jobs_left for task in tasks) - longest
 
 
-def _longest_first(units: Sequence[Unit]) -> list[Unit]:
+def _longest_first(tasks: Sequence[Task]) -> list[Task]:
     """Case by case, so that the report grows steadily, and with the short jobs left to fill the end."""
     totals: dict[str, float] = {}
-    for unit in units:
-        totals[unit.case.name] = totals.get(unit.case.name, 0) + unit.cost
-    return sorted(units, key=lambda unit: (-totals[unit.case.name], unit.case.name, -unit.cost))
+    for task in tasks:
+        totals[task.case.name] = totals.get(task.case.name, 0) + task.cost
+    return sorted(tasks, key=lambda task: (-totals[task.case.name], task.case.name, -task.cost))
 
 
 class _Run:
@@ -86,8 +86,8 @@ class _Run:
         self, plan: Plan, root: Path, cases: list[Case], checksums: dict[str, str], unread: dict[str, str]
     ) -> None:
         self.plan, self.settings, self.root, self.cases = plan, plan.settings, root, cases
-        self.units = [unit for case in cases for unit in plan_units(case, self.settings, root)]
-        self.ended: set[Unit] = set()  # those that this thread has seen end
+        self.tasks = [task for case in cases for task in plan_tasks(case, self.settings, root)]
+        self.ended: set[Task] = set()  # those that this thread has seen end
         self.problems = [f"{dataset}: {error}" for dataset, error in unread.items()]
         self.store = Store.find(self.settings.tracking.uri) if self.settings.tracking.enabled else None
         self.tracker: Tracker | None = None
@@ -95,7 +95,7 @@ class _Run:
         earlier = read_json(root / "run.json") if (root / "run.json").exists() else {}
         self.earlier_seconds = earlier.get("wall_seconds", 0.0)
         # With nothing left to fit, the folder keeps its plots and the record of what made it
-        self.only_shows = bool(earlier.get("finished")) and not any(unit.jobs_left for unit in self.units)
+        self.only_shows = bool(earlier.get("finished")) and not any(task.jobs_left for task in self.tasks)
         versions = folder.package_versions()
         self.record: dict[str, Any] = {
             "name": plan.name,
@@ -121,9 +121,9 @@ class _Run:
             self._write_header()
         if self.plan.has_own_dataset:
             write_text(self.root / "dataset.yaml", self.plan.dataset_yaml())
-        earlier = [unit for unit in self.units if unit.status == "done"]
-        jobs = sum(unit.jobs_left for unit in self.units)
-        total = sum(unit.model.trials + 1 for unit in self.units)
+        earlier = [task for task in self.tasks if task.status == "done"]
+        jobs = sum(task.jobs_left for task in self.tasks)
+        total = sum(task.model.trials + 1 for task in self.tasks)
         _say(
             f"Resuming {self.root}: {total - jobs} of {total} fits are done."
             if jobs < total
@@ -133,20 +133,20 @@ class _Run:
             _say(f"Skipping {problem}")
         with (
             start_workers(
-                self.settings.workers, self.settings.cluster, jobs, _overlap(self.units)
+                self.settings.workers, self.settings.cluster, jobs, _overlap(self.tasks)
             ) as workers,
             tqdm(
                 total=total, initial=total - jobs, unit="fit", disable=None, leave=False, smoothing=0
             ) as bar,
         ):
-            scheduler = Scheduler(_longest_first(self.units), workers, bar.update)
+            scheduler = Scheduler(_longest_first(self.tasks), workers, bar.update)
             try:
                 ending = scheduler.start()
                 self._connect()  # while the workers are busy
-                for unit in earlier:
-                    self._take(unit, is_new=False)
-                for unit in ending:
-                    self._take(unit, is_new=True)
+                for task in earlier:
+                    self._take(task, is_new=False)
+                for task in ending:
+                    self._take(task, is_new=True)
             finally:
                 scheduler.stop()
         return self._finish()
@@ -160,44 +160,44 @@ class _Run:
             write_json(self.root / case.name / "dataset.json", case.description())
 
     def _write_status(self, finished: bool) -> None:
-        units = [
-            unit.identity
+        tasks = [
+            task.identity
             | {
-                "folder": unit.label,
-                "status": unit.status if unit in self.ended else "pending",
-                "error": unit.error,
+                "folder": task.label,
+                "status": task.status if task in self.ended else "pending",
+                "error": task.error,
             }
-            for unit in self.units
+            for task in self.tasks
         ]
         seconds = round(self.earlier_seconds + (0 if self.only_shows else time.monotonic() - self.began), 1)
         write_json(
             self.root / "run.json",
-            self.record | {"finished": finished, "wall_seconds": seconds, "units": units},
+            self.record | {"finished": finished, "wall_seconds": seconds, "units": tasks},
         )
 
-    def _done(self) -> list[Unit]:
-        return [unit for unit in self.units if unit in self.ended and unit.status == "done"]
+    def _done(self) -> list[Task]:
+        return [task for task in self.tasks if task in self.ended and task.status == "done"]
 
-    def _take(self, unit: Unit, is_new: bool) -> None:
+    def _take(self, task: Task, is_new: bool) -> None:
         from kanbench.report.plots import write_plots
 
-        self.ended.add(unit)
-        if unit.status == "failed":
-            self.problems.append(f"{unit.label}: {unit.error}")
+        self.ended.add(task)
+        if task.status == "failed":
+            self.problems.append(f"{task.label}: {task.error}")
         if is_new:
-            _say(f"[{len(self.ended)}/{len(self.units)}] {unit.label}: {_headline(unit)}")
-        is_drawn = self.only_shows and any(unit.folder.glob("*.png"))
-        if unit.status == "done" and unit.scheme == "holdout" and not is_drawn:
-            self._attempt(f"The plots of {unit.label}", write_plots, unit.folder)
-        open_units = [other for other in self.units if other.case is unit.case and other not in self.ended]
-        if not any(other.model is unit.model for other in open_units):
+            _say(f"[{len(self.ended)}/{len(self.tasks)}] {task.label}: {_headline(task)}")
+        is_drawn = self.only_shows and any(task.folder.glob("*.png"))
+        if task.status == "done" and task.scheme == "holdout" and not is_drawn:
+            self._attempt(f"The plots of {task.label}", write_plots, task.folder)
+        open_tasks = [other for other in self.tasks if other.case is task.case and other not in self.ended]
+        if not any(other.model is task.model for other in open_tasks):
             self._mirror(
-                [other for other in self._done() if other.case is unit.case and other.model is unit.model]
+                [other for other in self._done() if other.case is task.case and other.model is task.model]
             )
-        if not open_units and unit.case.is_governed and not self.only_shows:
-            self._attempt("The governance tables", write_governance, self.root, unit.case, self._done())
-        is_due = not open_units or time.monotonic() - self.reported > _REPORT_INTERVAL
-        if is_new and is_due and len(self.ended) < len(self.units):
+        if not open_tasks and task.case.is_governed and not self.only_shows:
+            self._attempt("The governance tables", write_governance, self.root, task.case, self._done())
+        is_due = not open_tasks or time.monotonic() - self.reported > _REPORT_INTERVAL
+        if is_new and is_due and len(self.ended) < len(self.tasks):
             self._report()
 
     def _attempt(self, what: str, write: Any, *arguments: Any) -> bool:
@@ -232,10 +232,10 @@ class _Run:
             except Exception as error:
                 self._stop_tracking(error)
 
-    def _mirror(self, units: list[Unit]) -> None:
-        if self.tracker is not None and units:
+    def _mirror(self, tasks: list[Task]) -> None:
+        if self.tracker is not None and tasks:
             try:
-                self.tracker.mirror(units)
+                self.tracker.mirror(tasks)
             except Exception as error:
                 self._stop_tracking(error)
 
@@ -260,11 +260,11 @@ class _Run:
         return 1 if self.problems else 0
 
 
-def _headline(unit: Unit) -> str:
-    if unit.status == "failed":
-        return f"failed. {unit.error}"
-    scores = read_csv(unit.folder / "metrics.csv").query("split == 'test'")
-    name = "R²" if unit.case.protocol.loss == "squared_error" else "share of deviance explained"
+def _headline(task: Task) -> str:
+    if task.status == "failed":
+        return f"failed. {task.error}"
+    scores = read_csv(task.folder / "metrics.csv").query("split == 'test'")
+    name = "R²" if task.case.protocol.loss == "squared_error" else "share of deviance explained"
     return (
         f"test {name} {scores.loc[scores['stage'] == scores['stage'].iloc[-1], 'd2'].mean(skipna=False):.5f}"
     )

@@ -1,4 +1,4 @@
-"""Keeps every worker busy with the first job that is ready, and hands the results to their units."""
+"""Keeps every worker busy with the first job that is ready, and hands the results to their tasks."""
 
 import queue
 import threading
@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
 
-from kanbench.pipeline.run.jobs import Job, Outcome
-from kanbench.pipeline.run.units import Unit
+from kanbench.pipeline.run.jobs import ModelJob, Outcome
+from kanbench.pipeline.run.tasks import Task
 from kanbench.pipeline.run.workers import Workers
 
 _POLL_SECONDS = 1.0  # how soon a cluster's new workers are noticed
 
 
 class _Assignment(NamedTuple):
-    unit: Unit
-    job: Job
+    task: Task
+    job: ModelJob
     alone: bool = False
 
 
 class Scheduler:
     """A dying worker takes all running jobs with it. Each is run again, alone, to find the culprit."""
 
-    def __init__(self, units: Sequence[Unit], workers: Workers, on_job: Callable[[], object]) -> None:
-        self.units = [unit for unit in units if unit.status == "pending"]
+    def __init__(self, tasks: Sequence[Task], workers: Workers, on_job: Callable[[], object]) -> None:
+        self.tasks = [task for task in tasks if task.status == "pending"]
         self.workers = workers
         self.on_job = on_job
         self.running: dict[Future, _Assignment] = {}
@@ -31,21 +31,21 @@ class Scheduler:
         self.stopped = False
         self.lock = threading.Lock()
 
-    def start(self) -> Iterator[Unit]:
-        """The units as they end. With parallel workers, work goes on while the caller is busy."""
+    def start(self) -> Iterator[Task]:
+        """The tasks as they end. With parallel workers, work goes on while the caller is busy."""
         if not self.workers.is_parallel:
             return self._run()
-        ended: queue.SimpleQueue[Unit | BaseException | None] = queue.SimpleQueue()
+        ended: queue.SimpleQueue[Task | BaseException | None] = queue.SimpleQueue()
 
         def produce() -> None:
             try:
-                for unit in self._run():
-                    ended.put(unit)
+                for task in self._run():
+                    ended.put(task)
                 ended.put(None)
             except BaseException as error:
                 ended.put(error)
 
-        def consume() -> Iterator[Unit]:
+        def consume() -> Iterator[Task]:
             while (item := ended.get()) is not None:
                 if isinstance(item, BaseException):
                     raise item
@@ -59,8 +59,8 @@ class Scheduler:
         with self.lock:
             self.stopped = True
 
-    def _run(self) -> Iterator[Unit]:
-        while self.units:
+    def _run(self) -> Iterator[Task]:
+        while self.tasks:
             with self.lock:
                 if self.stopped:
                     return
@@ -70,8 +70,8 @@ class Scheduler:
                 if self.stopped:
                     return
                 self._collect(done)
-            yield from [unit for unit in self.units if unit.status != "pending"]
-            self.units = [unit for unit in self.units if unit.status == "pending"]
+            yield from [task for task in self.tasks if task.status != "pending"]
+            self.tasks = [task for task in self.tasks if task.status == "pending"]
 
     def _fill(self) -> None:
         slots = self.workers.slots()
@@ -84,10 +84,10 @@ class Scheduler:
         if any(assignment.alone for assignment in self.running.values()):
             return None
         # The last equations to be fitted share the cores among them
-        threads = max(1, self.workers.threads // max(1, sum(unit.model.uses_threads for unit in self.units)))
-        for unit in self.units:
-            if job := unit.next_job(threads):
-                return _Assignment(unit, job)
+        threads = max(1, self.workers.threads // max(1, sum(task.model.uses_threads for task in self.tasks)))
+        for task in self.tasks:
+            if job := task.next_job(threads):
+                return _Assignment(task, job)
         return None
 
     def _collect(self, done: set[Future]) -> None:
@@ -100,7 +100,7 @@ class Scheduler:
                 self.suspects.append(assignment._replace(alone=True))
                 continue
             crash = Outcome(error="Its worker process died twice, perhaps for lack of memory.")
-            assignment.unit.record(assignment.job, outcome or crash)
+            assignment.task.record(assignment.job, outcome or crash)
             self.on_job()
 
 

@@ -23,7 +23,7 @@ from kanbench.models.base.extras import require
 from kanbench.pipeline.process import collect_garbage_seldom
 
 if TYPE_CHECKING:  # a new worker imports this module first, and must soon be watching its parent
-    from kanbench.pipeline.run.jobs import Job
+    from kanbench.pipeline.run.jobs import ModelJob
 
 # glibc then keeps freed blocks instead of mapping them anew, which halves pykan's time.
 _ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
@@ -42,7 +42,7 @@ class Workers:
     def slots(self) -> int:
         return 1
 
-    def submit(self, job: "Job") -> Future:
+    def submit(self, job: "ModelJob") -> Future:
         """The future holds a list with the job's result, or an exception if its worker died."""
         future: Future = Future()
         future.set_result([job()])
@@ -65,7 +65,7 @@ class _JoblibWorkers(Workers):
             self.backend.configure(n_jobs, Parallel(n_jobs))
         self.backend.start_call()
 
-    def submit(self, job: "Job") -> Future:
+    def submit(self, job: "ModelJob") -> Future:
         # With the data inside the callable, Dask's scheduler keeps it and can rerun a lost job
         batch = BatchedCalls([(job.__call__, (), {})], ("sequential", 1))
         return self.backend.submit(batch, callback=lambda _: None)
@@ -103,7 +103,7 @@ class LocalWorkers(_JoblibWorkers):
     def slots(self) -> int:
         return self.count
 
-    def submit(self, job: "Job") -> Future:
+    def submit(self, job: "ModelJob") -> Future:
         """New workers inherit the mask of the scheduler's thread, so Ctrl-C misses them from the start."""
         if hasattr(signal, "pthread_sigmask"):
             resource_tracker.ensure_running()  # first, because starting it lifts the mask

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.pipeline.run.units import Unit
+from kanbench.pipeline.run.tasks import Task
 from kanbench.pipeline.tracking.store import Store, quiet_environment
 from kanbench.study.metrics import METRICS
 from kanbench.study.records import read_csv, read_json
@@ -68,29 +68,29 @@ class Tracker:
                 if found.lifecycle_stage == "deleted":
                     self.client.restore_experiment(self.experiment)
 
-    def mirror(self, units: Sequence[Unit]) -> None:
-        """Log the finished units of one dataset and model, unless that has been done."""
-        first = units[0]
+    def mirror(self, tasks: Sequence[Task]) -> None:
+        """Log the finished tasks of one dataset and model, unless that has been done."""
+        first = tasks[0]
         name = f"{first.case.name}/{first.model.name}"
         tags = {"dataset": first.case.name, "model": first.model.name, _KEY: f"{self.run_key}/{name}"}
         query = f"tags.`{_KEY}` = '{tags[_KEY]}'"
         earlier = self.client.search_runs([self.experiment], query, max_results=50000)
-        if any(run.data.tags.get(_UNITS) == str(len(units)) for run in earlier):
+        if any(run.data.tags.get(_UNITS) == str(len(tasks)) for run in earlier):
             return
         for stale in earlier:  # left by an interrupted attempt
             self.client.delete_run(stale.info.run_id)
         place = {"folder": str((first.root / name).resolve())}
         run = self.client.create_run(self.experiment, run_name=name, tags=tags | place).info.run_id
-        for unit in units:
-            if unit.scheme == "holdout":
-                self._log_unit(run, unit, tags)
+        for task in tasks:
+            if task.scheme == "holdout":
+                self._log_task(run, task, tags)
             else:
-                child = self._start_child(run, unit.folder.name, tags)
-                self._log_unit(child, unit, tags)
+                child = self._start_child(run, task.folder.name, tags)
+                self._log_task(child, task, tags)
                 self.client.set_terminated(child)
-        self._log(run, {}, _fold_means(units))
+        self._log(run, {}, _fold_means(tasks))
         self.client.set_terminated(run)
-        self.client.set_tag(run, _UNITS, len(units))
+        self.client.set_tag(run, _UNITS, len(tasks))
 
     def _start_child(self, parent: str, name: str, tags: dict[str, str]) -> str:
         """Dated at the start of the whole run, so that trials do not fill the first page of MLflow's list."""
@@ -108,16 +108,16 @@ class Tracker:
             [Param(key, str(value)[:_LONGEST_PARAM]) for key, value in params.items()],
         )
 
-    def _log_unit(self, run: str, unit: Unit, tags: dict[str, str]) -> None:
-        result = read_json(unit.folder / "result.json")
-        metrics = _metrics(read_csv(unit.folder / "metrics.csv")) | result["seconds"]
+    def _log_task(self, run: str, task: Task, tags: dict[str, str]) -> None:
+        result = read_json(task.folder / "result.json")
+        metrics = _metrics(read_csv(task.folder / "metrics.csv")) | result["seconds"]
         if result["equation"]:
             metrics["equation_size"] = float(np.mean(result["equation"]["sizes"]))
-            self._log_equation(run, unit)
-        self._log(run, result["params"] | {"trials": unit.model.trials}, metrics)
-        for path in (path for pattern in _ARTIFACTS for path in unit.folder.glob(pattern)):
+            self._log_equation(run, task)
+        self._log(run, result["params"] | {"trials": task.model.trials}, metrics)
+        for path in (path for pattern in _ARTIFACTS for path in task.folder.glob(pattern)):
             self.client.log_artifact(run, str(path))
-        for number, trial in sorted(unit.search.trials.items()):
+        for number, trial in sorted(task.tuner.trials.items()):
             failure = {"error": trial.error[:_LONGEST_NOTE]} if trial.error else {}
             child = self._start_child(run, f"trial {number}", tags | failure)
             scores = {} if trial.score is None else {"objective": trial.score} | trial.stage_scores
@@ -125,27 +125,27 @@ class Tracker:
             ended = self.started + int(1000 * trial.wall_seconds)
             self.client.set_terminated(child, "FAILED" if trial.error else "FINISHED", ended)
 
-    def _log_equation(self, run: str, unit: Unit) -> None:
+    def _log_equation(self, run: str, task: Task) -> None:
         from mlflow import pyfunc
 
-        lines = (unit.folder / "equations.txt").read_text(encoding="utf-8").splitlines()
+        lines = (task.folder / "equations.txt").read_text(encoding="utf-8").splitlines()
         note = "\n".join(f"    {line}" for line in lines if line.strip() and not line.startswith("#"))
         if len(note) > _LONGEST_NOTE:
             note = note[:_LONGEST_NOTE] + " ...\n\nThe artifact equations.txt has all of it."
         self.client.set_tag(run, _NOTE, note)
-        if unit.scheme == "holdout":
+        if task.scheme == "holdout":
             with tempfile.TemporaryDirectory() as folder:
                 pyfunc.save_model(
                     path := str(Path(folder, "model")),
                     loader_module="kanbench.pipeline.pyfunc",
-                    data_path=str(unit.folder / "model.json"),
+                    data_path=str(task.folder / "model.json"),
                     pip_requirements=[f"kanbench=={metadata.version('kanbench')}"],
                 )
                 self.client.log_artifacts(run, path, "model")
 
 
-def _fold_means(units: Sequence[Unit]) -> dict[str, float]:
-    tables = [read_csv(unit.folder / "metrics.csv") for unit in units if unit.is_fold]
+def _fold_means(tasks: Sequence[Task]) -> dict[str, float]:
+    tables = [read_csv(task.folder / "metrics.csv") for task in tasks if task.is_fold]
     if not tables:
         return {}
     test = pd.concat(tables).query("split == 'test'")

@@ -1,4 +1,4 @@
-"""A unit of work: one model on one split, from its first trial to its folder of results."""
+"""A task: one model on one split, from its first trial to its folder of results."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -8,23 +8,23 @@ import pandas as pd
 
 from kanbench.files import write_text
 from kanbench.pipeline.plan.cases import Case
-from kanbench.pipeline.plan.estimators import Model
+from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import RunSettings
-from kanbench.pipeline.run.jobs import FitJob, Job, Outcome, TrialJob
+from kanbench.pipeline.run.jobs import FitJob, ModelJob, Outcome, TrialJob
 from kanbench.study.metrics import METRICS
 from kanbench.study.protocol import objective
 from kanbench.study.records import read_json, write_csv, write_json
-from kanbench.study.tuning import Search, Trial
+from kanbench.study.tuning import Trial, Tuner
 
 METRIC_COLUMNS = ["dataset", "model", "stage", "split", "output", *METRICS, "rows", "scheme", "fold"]
 
 
 @dataclass(eq=False)
-class Unit:
+class Task:
     """Its state lives in its folder: `trials.json` holds the finished trials, and `result.json` ends it."""
 
     case: Case
-    model: Model
+    model: ModelPlan
     settings: RunSettings
     root: Path
     scheme: str  # holdout, features, or a scheme of cross-validation
@@ -39,15 +39,15 @@ class Unit:
         if self.scheme != "holdout":
             self.folder /= f"{self.scheme}-{self.fold}"
         defaults = model.estimator().get_params() | model.params
-        self.search = Search(
+        self.tuner = Tuner(
             model.dimensions, defaults, model.trials, self.settings.seed, tune.parallel, tune.random_trials
         )
         if (self.folder / "result.json").exists():
             self.status = "done"
         if (self.folder / "trials.json").exists():
-            self.search.trials = {t["number"]: Trial(**t) for t in read_json(self.folder / "trials.json")}
-            if self.search.is_finished and self.search.best() is None:
-                self.search.trials = {}  # they all failed, perhaps for a reason that has been mended
+            self.tuner.trials = {t["number"]: Trial(**t) for t in read_json(self.folder / "trials.json")}
+            if self.tuner.is_finished and self.tuner.best() is None:
+                self.tuner.trials = {}  # they all failed, perhaps for a reason that has been mended
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -69,20 +69,20 @@ class Unit:
 
     @property
     def jobs_left(self) -> int:
-        return 0 if self.status != "pending" else self.search.budget - len(self.search.trials) + 1
+        return 0 if self.status != "pending" else self.tuner.budget - len(self.tuner.trials) + 1
 
-    def next_job(self, threads: int) -> Job | None:
+    def next_job(self, threads: int) -> ModelJob | None:
         """A job that can start now and has not been handed out."""
         if self.status != "pending":
             return None
-        ready: list[int | None] = [None] if self.search.is_finished else [*self.search.ready()]
+        ready: list[int | None] = [None] if self.tuner.is_finished else [*self.tuner.ready()]
         for number in ready:
             if number not in self._running:
                 self._running.add(number)
                 return self._fit_job(threads) if number is None else self._trial_job(number)
         return None
 
-    def record(self, job: Job, outcome: Outcome) -> None:
+    def record(self, job: ModelJob, outcome: Outcome) -> None:
         if isinstance(job, TrialJob):
             self._record_trial(job, outcome)
         elif outcome.error is not None:
@@ -99,12 +99,12 @@ class Unit:
         train, scored = self.case.split(self.scheme, self.fold)
         if self.settings.tune.score_on == "validation":
             train, scored = self.case.protocol.hold_out(train)
-        params = self.search.ask(number)
+        params = self.tuner.ask(number)
         changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1, calibration_fraction=0.0)
         return TrialJob(self.model, changes, self.case.protocol, train, scored, number, params)
 
     def _fit_job(self, threads: int) -> FitJob:
-        best = self.search.best()
+        best = self.tuner.best()
         changes = self._changes(best.params if best else {}, n_jobs=threads)
         train, test = self.case.split(self.scheme, self.fold)
         protocol, shap = self.case.protocol, self.settings.shap
@@ -125,24 +125,24 @@ class Unit:
         tune = self.settings.tune
         score = None if outcome.error else objective(outcome.record, tune.spline_weight, tune.symbolic_weight)
         wall, cpu = (outcome.seconds.get(f"fit_{clock}_seconds", 0.0) for clock in ("wall", "cpu"))
-        self.search.tell(Trial(job.number, job.params, score, outcome.record, wall, cpu, outcome.error))
-        trials = [trial for _, trial in sorted(self.search.trials.items())]
+        self.tuner.tell(Trial(job.number, job.params, score, outcome.record, wall, cpu, outcome.error))
+        trials = [trial for _, trial in sorted(self.tuner.trials.items())]
         write_csv(self.folder / "trials.csv", pd.DataFrame(map(_trial_row, trials)))
         write_json(self.folder / "trials.json", [asdict(trial) for trial in trials])
-        if self.search.is_finished and self.search.best() is None:
+        if self.tuner.is_finished and self.tuner.best() is None:
             self._fail(f"All {len(trials)} trials failed. The first: {trials[0].error}", outcome)
 
     def _fail(self, error: str, outcome: Outcome) -> None:
         write_text(self.folder / "error.txt", outcome.texts.get("error.txt", error))
         self.status, self.error = "failed", error
 
-    def _record_fit(self, job: Job, outcome: Outcome) -> None:
+    def _record_fit(self, job: ModelJob, outcome: Outcome) -> None:
         outcome.tables["metrics.csv"] = outcome.tables["metrics.csv"].assign(**self.identity)[METRIC_COLUMNS]
         for name, table in outcome.tables.items():
             write_csv(self.folder / name, table)
         for name, text in outcome.texts.items():
             write_text(self.folder / name, text)
-        trials = self.search.trials.values()
+        trials = self.tuner.trials.values()
         seconds = {
             "tune_wall_seconds": round(sum(trial.wall_seconds for trial in trials), 3),
             "tune_cpu_seconds": round(sum(trial.cpu_seconds for trial in trials), 3),
@@ -159,11 +159,11 @@ class Unit:
         self.status = "done"
 
     def _tuning(self) -> dict[str, Any] | None:
-        if (best := self.search.best()) is None:
+        if (best := self.tuner.best()) is None:
             return None
         return {
-            "trials": len(self.search.trials),
-            "failed": sum(trial.score is None for trial in self.search.trials.values()),
+            "trials": len(self.tuner.trials),
+            "failed": sum(trial.score is None for trial in self.tuner.trials.values()),
             "best_trial": best.number,
             "best_score": best.score,
             "score_on": self.settings.tune.score_on,
@@ -179,8 +179,8 @@ def _trial_row(trial: Trial) -> dict[str, Any]:
     )
 
 
-def plan_units(case: Case, settings: RunSettings, root: Path) -> list[Unit]:
-    units = []
+def plan_tasks(case: Case, settings: RunSettings, root: Path) -> list[Task]:
+    tasks = []
     for model in case.models:
         splits = [(scheme, fold) for scheme, folds in case.folds.items() for fold in range(len(folds))]
         on_curve = model.name in settings.compare.feature_models
@@ -188,5 +188,5 @@ def plan_units(case: Case, settings: RunSettings, root: Path) -> list[Unit]:
             splits.insert(0, ("holdout", 0))
         if on_curve:
             splits += [("features", count) for count in case.feature_counts]
-        units += [Unit(case, model, settings, root, scheme, fold) for scheme, fold in splits]
-    return units
+        tasks += [Task(case, model, settings, root, scheme, fold) for scheme, fold in splits]
+    return tasks

@@ -39,6 +39,9 @@ def test_every_model_and_search_space_is_valid(plan):
     [case] = plan(f"baselines=[{','.join(names('model'))}]", "tune.trials=2", *budgets).cases
     assert sorted(model.name for model in case.models) == names("model")
     assert sorted(model.name for model in case.models if model.dimensions) == names("search")
+    targets = {model.name: model.to_dict()["_target_"] for model in case.models}
+    assert targets["pykan"] == "kanbench.models.pykan.PykanRegressor"
+    assert targets["fnn"] == "kanbench.models.fnn.FNNRegressor"
 
 
 def test_the_paper_runs_eleven_cases_at_their_published_settings(plan):

@@ -1,7 +1,6 @@
 """A network's constants as sympy numbers that print every digit and no more."""
 
 import math
-from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -33,11 +32,6 @@ def constant(value: float) -> sympy.Expr:
 def exponent(value: float) -> sympy.Expr:
     """As `constant`, but a half is exact, so that it prints as a square root."""
     return sympy.Rational(value) if abs(value) == 0.5 else constant(value)
-
-
-def unevaluated(operation: type[sympy.Add | sympy.Mul], parts: Sequence[sympy.Expr]) -> sympy.Expr:
-    """What `evaluate=False` builds, without sympy's cache, for which hashing a float is slow."""
-    return operation._from_args(parts, is_commutative=True)
 
 
 def decimal(value: float) -> str:

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import sympy
 
-from kanbench.equations.constants import constant, exponent, unevaluated
+from kanbench.equations.constants import constant, exponent
 from kanbench.equations.equation import Equation, Symbols
-from kanbench.equations.names import Names
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.size import output_sizes
@@ -22,7 +21,6 @@ from kanbench.network.size import output_sizes
 Z = sympy.Dummy("z", real=True)
 _MATHS = SimpleNamespace(**{**vars(sympy), "abs": sympy.Abs, "maximum": sympy.Max})
 _SHORT = 30  # nodes; an expression up to this size reads well without named parts
-_WORTH_A_NAME = 4  # nodes
 
 
 class Definition(NamedTuple):
@@ -42,12 +40,12 @@ def count_nodes(expression: sympy.Expr) -> int:
 
 
 def add(terms: Iterable[sympy.Expr]) -> sympy.Expr:
-    return unevaluated(sympy.Add, [term for term in terms if term is not sympy.S.Zero])
+    return sympy.Add(*(term for term in terms if term is not sympy.S.Zero), evaluate=False)
 
 
 def multiply(coefficient: float, factors: Iterable[sympy.Expr]) -> sympy.Expr:
     parts = (*sympy.Mul.make_args(constant(coefficient)), *factors)
-    return unevaluated(sympy.Mul, [part for part in parts if part is not sympy.S.One])
+    return sympy.Mul(*(part for part in parts if part is not sympy.S.One), evaluate=False)
 
 
 @cache
@@ -66,11 +64,11 @@ def substitute(expression: sympy.Expr, argument: sympy.Expr) -> sympy.Expr:
 
 
 class Builder:
-    """Builds the parts of a network from an expression for each value and for each named factor."""
+    """Builds the parts of a network from an expression for each value and for each table."""
 
-    def __init__(self, values: Sequence[sympy.Expr], named: Mapping[Table, sympy.Expr]) -> None:
+    def __init__(self, values: Sequence[sympy.Expr], tables: Mapping[Table, sympy.Expr]) -> None:
         self.values = list(values)
-        self.named: dict[Factor, sympy.Expr] = dict(named.items())
+        self.tables = tables
         self._built: dict[Shape, sympy.Expr] = {}  # derivatives ask for each factor many times
 
     @classmethod
@@ -101,8 +99,8 @@ class Builder:
         return multiply(shape.scale, [add([source, constant(-shape.shift)]) if shape.shift else source])
 
     def factor(self, factor: Factor) -> sympy.Expr:
-        if factor in self.named:
-            return self.named[factor]
+        if isinstance(factor, Table):
+            return self.tables[factor]
         assert isinstance(factor, Shape), "a spline has no closed form"
         if factor not in self._built:
             self._built[factor] = substitute(
@@ -138,24 +136,21 @@ def code_definitions(equation: Equation) -> list[Definition]:
 
 
 def readable_definitions(equation: Equation) -> list[Definition]:
-    """The equation for people: short parts are written in place, and long or repeated ones get a name."""
+    """The equation for people. A node that is read more than once is printed once, under a name.
+
+    In a long output the other nodes get a name too, which only breaks the line and adds nothing to the size.
+    """
     symbols, network = equation.symbols, equation.network
     builder = Builder.from_symbols(symbols)
-    names = Names([*symbols.values, *symbols.outputs, *symbols.tables.values()])
-    uses = Counter(network.factors())
-    readers = Counter(factor.source for factor in network.factors())
-    is_long = sum(output_sizes(network)) > _SHORT
+    nodes = {n: network.nodes[n - network.n_inputs] for n in network.nodes_behind(network.outputs)}
+    reads = Counter(f.source for node in nodes.values() for term in node.terms for f in term.factors)
     in_long_output = _values_of_long_outputs(network)
     definitions = []
-    for number, node in numbered_nodes(network):
-        for factor in (factor for term in node.terms for factor in term.factors):
-            if is_long and uses[factor] > 1 and count_nodes(part := builder.factor(factor)) >= _WORTH_A_NAME:
-                definitions.append(Definition(names.numbered("s"), part))
-                builder.named[factor] = sympy.Symbol(definitions[-1].symbol)
-        if number not in network.outputs and readers[number] == 1 and number not in in_long_output:
-            builder.values[number] = builder.node(node)
-        else:
+    for number, node in nodes.items():
+        if number in network.outputs or reads[number] > 1 or number in in_long_output:
             definitions.append(Definition(symbols.values[number], builder.node(node)))
+        else:
+            builder.values[number] = builder.node(node)
     return definitions + _aliases(network, symbols)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from sympy.printing.printer import Printer
 
-from kanbench.equations.constants import decimal, unevaluated
+from kanbench.equations.constants import decimal
 
 
 def runs(parts: Iterable[str], width: int, length: Callable[[str], int] = len) -> list[str]:
@@ -35,7 +35,7 @@ def split_sign(term: sympy.Expr) -> tuple[bool, sympy.Expr]:
     first, *rest = sympy.Mul.make_args(term)
     if not _is_negative(first):
         return False, term
-    return True, unevaluated(sympy.Mul, rest if first is sympy.S.NegativeOne else [-first, *rest])
+    return True, sympy.Mul(*(rest if first is sympy.S.NegativeOne else [-first, *rest]), evaluate=False)
 
 
 def split_fraction(product: sympy.Expr) -> tuple[list[sympy.Expr], list[sympy.Expr]]:
@@ -67,7 +67,8 @@ class TextPrinter(Printer):
         for term in sympy.Add.make_args(expression):
             negative, size = split_sign(term)
             sign = ("- " if negative else "+ ") if printed else ("-" if negative else "")
-            printed.append(sign + (self.group(size) if size.is_Add else self.fraction(*split_fraction(size))))
+            is_whole = size.is_Add or (size.is_Mul and size in term.args)  # -(2*x) is not -2*x
+            printed.append(sign + (self.group(size) if is_whole else self.fraction(*split_fraction(size))))
         return printed
 
     def group(self, expression: sympy.Expr) -> str:

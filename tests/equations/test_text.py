@@ -99,13 +99,14 @@ def test_a_large_shift_does_not_overflow_in_sympy(build):
     assert evaluate(model.equations_["y0"], {"x0": 2002.0}) == pytest.approx(math.e)
 
 
-def test_short_equations_are_one_line_and_long_ones_name_their_repeats(build, awkward):
+def test_a_short_equation_is_one_line_but_for_a_node_that_is_read_twice(build):
     link = Network(
         1, (Node(1.0, (Term(2.0, (Shape(0),)),)), Node(0.0, (Term(1.0, (Shape(1, "exp"),)),))), (2,)
     )
     assert build(link).text(legend=False) == "y0 = exp(1 + 2*x0)\n"
     assert count_nodes(build(link).equations_["y0"]) == 6
-    assert awkward.text().count("sin(pi*(lambda_ + 1/7))") == 1
+    twice = Network(1, (link.nodes[0], Node(0.0, (Term(1.0, (Shape(1), Shape(1, "exp"))),))), (2,))
+    assert build(twice).text(legend=False) == "h1 = 1 + 2*x0\ny0 = h1*exp(h1)\n"
 
 
 def test_valid_names_are_kept_and_all_symbols_differ(awkward):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 
-from kanbench.equations.expressions import count_nodes
 from kanbench.errors import InputError
 from kanbench.fitting.dictionary.sources import numeric_source
 from kanbench.fitting.engine import find_equations
@@ -24,6 +23,7 @@ from kanbench.network.algebra import as_powers, expansions, factorisations
 from kanbench.network.certificate import certify, widened_box
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.simplify import simplify
+from kanbench.network.size import output_sizes
 from kanbench.network.surgery import single
 
 
@@ -127,12 +127,11 @@ def test_the_ladder_climbs_and_every_rung_holds_its_certificate():
     sizes = [sum(rung.sizes) for rung in rungs]
     assert len(rungs) > 2 and sizes == sorted(sizes)
     assert rungs[model.rung].validation_errors[0] < 0.01 < rungs[0].validation_errors[0]
-    for index, rung in enumerate(rungs):
+    for rung in rungs:
         (low, high), values = np.transpose(rung.certificate.bounds), rung.network.predict(points)
         assert rung.certificate.box == tuple(map(tuple, box))
         assert ((low <= values) & (values <= high)).all()
-        counted = [count_nodes(equation) for equation in model.with_rung(index).equations_.values()]
-        assert counted == pytest.approx(rung.sizes, rel=0.15, abs=1)
+        assert rung.sizes == output_sizes(rung.network)
 
 
 @pytest.mark.parametrize("cap", [1, 8, 25])

@@ -15,6 +15,7 @@ from kanbench.models.equation.model import EquationModel
 from kanbench.models.kan import KANRegressor
 from kanbench.network.graph import Network
 from kanbench.network.ladder import Certificate, Ladder, Rung
+from kanbench.network.size import output_sizes
 
 REG_METRICS = (
     "edge_forward_spline_n",
@@ -117,7 +118,6 @@ class PykanRegressor(ConvertedRegressor):
 
     def _with_formula(self, model: EquationModel, formula: Network, data: TrainingData) -> EquationModel:
         """A ladder of one rung. pykan holds no rows out, so its error is that on the training rows."""
-        from kanbench.equations.expressions import count_nodes
         from kanbench.network.surgery import join
 
         formula = join([formula])  # drops the nodes that no output reads
@@ -135,7 +135,7 @@ class PykanRegressor(ConvertedRegressor):
         draft = replace(model, ladder=Ladder((Rung(formula, certificate, (), ()),), 0))
         squares = np.average((draft.predict_prepared(data.X) - data.Y) ** 2, axis=0, weights=data.weights)
         errors = squares / Scaling.standard(data.Y).span ** 2
-        sizes = tuple(map(count_nodes, draft.equations_.values()))
+        sizes = output_sizes(formula)
         return replace(model, ladder=Ladder((Rung(formula, certificate, sizes, tuple(errors.tolist())),), 0))
 
 

@@ -14,7 +14,6 @@ defaults:
   - override hydra/hydra_logging: none
 
 name: null        # of the folder under outputs/; the dataset's by default
-kind: study       # study or fit: which report is drawn
 datasets: []      # several cases; dataset=NAME on the command line overrules it
 baselines: []     # more models, run on the same rows
 baseline: {}      # their settings, as in +baseline.fnn.epochs=50

@@ -1,6 +1,5 @@
 # @package _global_
 # What `kanbench fit` runs.
-kind: fit
 baselines: [linear, boosting]
 shap:
   models: ["${model.name}"]

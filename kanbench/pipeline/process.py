@@ -1,4 +1,4 @@
-"""How the program's own process and its workers start and end."""
+"""How the program's own process starts and ends."""
 
 import atexit
 import gc
@@ -10,6 +10,8 @@ from types import FrameType
 
 from kanbench.files import discard_partial_files
 
+# The workers and the engine use the cores. Threads inside libraries would only compete with them.
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _STDERR = 2
 
 
@@ -22,7 +24,7 @@ def collect_garbage_seldom() -> None:
 def _stop(number: int, _frame: FrameType | None) -> None:
     """End at once: all that is finished is on disk, and the workers follow their parent.
 
-    `KeyboardInterrupt` would wait for the engine's threads, and some libraries swallow it.
+    `KeyboardInterrupt` would wait for the engine, and some libraries swallow it.
     """
     try:
         discard_partial_files()

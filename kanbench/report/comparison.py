@@ -22,7 +22,7 @@ from kanbench.report.drawing import png
 from kanbench.report.results import SavedCase, SavedRun, candidate
 from kanbench.report.tables import unused_keys
 from kanbench.study.metrics import error_metric
-from kanbench.study.records import optional_csv, read_json
+from kanbench.study.records import optional_csv
 
 _SCHEMES = {
     "random": "Random folds",
@@ -57,9 +57,7 @@ def overview_table(summary: pd.DataFrame, metric: str) -> TableBlock:
 
 
 def tests_of(run: SavedRun, case: SavedCase, output: str, kind: str) -> list[dict[str, Any]]:
-    path = run.folder / "statistics.json"
-    tests = read_json(path)[kind] if path.exists() else []
-    return [test for test in tests if (test["dataset"], test["output"]) == (case.name, output)]
+    return [test for test in run.tests[case.name][kind] if test["output"] == output]
 
 
 def _plain(text: str) -> str:

@@ -74,7 +74,7 @@ def _images(fit: SavedFit, pattern: str, description: str) -> list[Block]:
 
 def _parity(fit: SavedFit, case: SavedCase) -> list[Block]:
     text = f"Parity plots of {candidate(fit.name, fit.stage)} on the test rows"
-    if not case.is_squared:
+    if case.has_counts(fit):
         text += ", pooled in 20 bands of equal weight by prediction"
     elif case.about["rows"]["test"] > MAX_POINTS:
         text += f" (a random {MAX_POINTS:,} of them)"
@@ -135,7 +135,8 @@ def _shap(case: SavedCase) -> Iterator[Block]:
     for fit in explained:
         rows, total, centres = (fit.result["shap"][key] for key in ("rows", "test_rows", "centres"))
         sample = f"all {total:,}" if rows == total else f"a random {rows:,} of the {total:,}"
-        samples.append(f"{fit.name} on {sample} test rows, against {count(centres, 'k-means centre')}")
+        noun = "training row" if fit.result["shap"].get("background") == "rows" else "k-means centre"
+        samples.append(f"{fit.name} on {sample} test rows, against {count(centres, noun)}")
     text = f"Kernel SHAP: {'; '.join(samples)}."
     if len(case.about["inputs"]) > MAX_INPUTS:
         text += f" The {MAX_INPUTS} largest inputs are shown."

@@ -65,9 +65,9 @@ def _beside_peers(case: SavedCase, output: str) -> Iterator[Block]:
         yield heading("Relativities by factor")
         figure = plot_by_factor(relativities, "relativity", neutral=0 if case.is_squared else 1)
         against = "minus" if case.is_squared else "over"
-        text = (
-            f"Mean prediction with every row set to a level, {against} that for the level of the tallest bar."
-        )
+        on_all = all(fit.result.get("relativities_on_all_rows") for fit in case.fits.values())
+        rows = "every test row" if on_all else "a sample of the test rows"
+        text = f"Mean prediction with {rows} set to a level, {against} that for the level of the tallest bar."
         yield Image(png(figure), text + bars)
         yield folded("Relativities as a table", _factor_table(relativities, "relativity", case))
     if (factors := _rows(case, "factors", output)) is not None:

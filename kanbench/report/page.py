@@ -67,14 +67,14 @@ def _case_sections(case: SavedCase, compares: bool, _changes: tuple[tuple[str, i
 
 def _status(run: SavedRun) -> list[Block]:
     blocks: list[Block] = [Text(text, "warning") for text in tuning_caveat(run)]
-    if pending := run.units("pending"):
+    if pending := run.tasks("pending"):
         total = count(len(run.about["units"]), "fit")
         blocks.append(
             Text(f"This run is not finished: {len(pending)} of its {total} are still to come.", "warning")
         )
-    if failed := run.units("failed"):
+    if failed := run.tasks("failed"):
         blocks.append(Text(f"{count(len(failed), 'fit')} failed. The same command tries again.", "warning"))
-        blocks.append(Bullets([f"{unit['folder']}: {unit['error']}" for unit in failed]))
+        blocks.append(Bullets([f"{task['folder']}: {task['error']}" for task in failed]))
     return blocks
 
 

@@ -29,13 +29,14 @@ from kanbench.report.importance import plot_shap
 from kanbench.report.network import plot_network
 from kanbench.report.results import SavedCase, SavedFit
 from kanbench.report.rungs import READABLE, stand_ins
-from kanbench.study.records import optional_csv, read_csv
+from kanbench.study.records import optional_csv
 from kanbench.tables.preparation.matrix import InputColumn
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
 MAX_POINTS = 3000
 _BANDS = 20
+_LOGARITHMIC_RANGE = 100
 
 
 @style()
@@ -74,22 +75,24 @@ def _network(model: EquationModel, position: int) -> Figure:
 
 def _parity(fit: SavedFit, case: SavedCase) -> Figure:
     """Predicted against actual for each output and, for the main kind of model, the residuals beside it."""
-    by_output = dict(
-        list(read_csv(fit.folder / "predictions.csv").groupby("output", sort=False))[:MAX_PANELS]
-    )
+    by_output = dict(list(fit.predictions.groupby("output", sort=False))[:MAX_PANELS])
+    is_pooled = case.has_counts(fit)
     per_output = 2 if fit.stage == "symbolic" and len(by_output) <= 6 else 1
     count = per_output * len(by_output)
     columns = 2 if count <= 2 else 4
     figure, axes = panels(count, columns, (4.4, 3.7) if count <= 2 else (WIDTH / columns, 2.5))
     for position, (output, rows) in enumerate(by_output.items()):
-        actual, predicted = _points(rows) if case.is_squared else _bands(rows)
+        actual, predicted = _bands(rows) if is_pooled else _points(rows)
         look: dict[str, Any] = {
-            "s": 9 if case.is_squared else 24,
+            "s": 24 if is_pooled else 9,
             "alpha": 0.5 if len(actual) > 100 else 0.9,
             "linewidths": 0,
         }
         parity, name = axes[per_output * position], case.labelled(output)
         parity.scatter(actual, predicted, **look)
+        if not case.is_squared and _spans_decades(actual):
+            log_scale(parity, along="x")
+            log_scale(parity, along="y")
         span = (
             min(parity.get_xlim()[0], parity.get_ylim()[0]),
             max(parity.get_xlim()[1], parity.get_ylim()[1]),
@@ -103,11 +106,20 @@ def _parity(fit: SavedFit, case: SavedCase) -> Figure:
         parity.text(0.04, 0.96, text, transform=parity.transAxes, va="top")
         if per_output == 2:
             residuals = axes[2 * position + 1]
-            residuals.scatter(predicted, actual - predicted, color=COLOURS[1], **look)
-            residuals.axhline(0, color=FAINT, linewidth=0.9)
-            residuals.set(xlabel="predicted", ylabel="actual − predicted")
+            is_ratio = case.loss == "gamma"  # its errors are in proportion to the mean
+            errors = actual / predicted if is_ratio else actual - predicted
+            residuals.scatter(predicted, errors, color=COLOURS[1], **look)
+            residuals.axhline(1 if is_ratio else 0, color=FAINT, linewidth=0.9)
+            residuals.set(xlabel="predicted", ylabel=f"actual {'/' if is_ratio else '−'} predicted")
+            if is_ratio and _spans_decades(errors):
+                log_scale(residuals)
             residuals.set_title("residuals", loc="right", pad=pad)
     return figure
+
+
+def _spans_decades(values: np.ndarray) -> bool:
+    """Then a few large costs would press all the other rows into one corner."""
+    return bool(0 < _LOGARITHMIC_RANGE * values.min() < values.max())
 
 
 def _points(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +128,7 @@ def _points(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bands(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """A single count or claim says nothing, so rows are pooled in bands of equal weight by prediction."""
+    """A single count says nothing, so rows are pooled in bands of equal weight by prediction."""
     rows = rows.sort_values("predicted", kind="stable")
     weight = rows["weight"].to_numpy() if "weight" in rows else np.ones(len(rows))
     band = np.minimum(_BANDS * (weight.cumsum() - weight / 2) // weight.sum(), _BANDS - 1).astype(int)

@@ -6,11 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
+from kanbench.errors import InputError
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import load
+from kanbench.study.metrics import error_metric
 from kanbench.study.records import optional_csv, read_csv, read_json
 
 _STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}
@@ -46,6 +49,10 @@ class SavedFit:
     @cached_property
     def model(self) -> EquationModel | None:
         return load(self.folder / "model.json") if (self.folder / "model.json").exists() else None
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return read_csv(self.folder / "predictions.csv")
 
     def scores(self, stage: str | None = None, split: str = "test") -> pd.DataFrame:
         """By output; of the last stage unless another is named."""
@@ -103,6 +110,16 @@ class SavedCase:
     def is_squared(self) -> bool:
         return self.loss == "squared_error"
 
+    def has_counts(self, fit: SavedFit) -> bool:
+        """Whether the targets are numbers of events, or such numbers over the rows' exposures or weights."""
+        if self.loss != "poisson":
+            return False
+        if self.about["exposure"] and self.about["weight"]:  # only their product is saved
+            return True
+        actual = fit.predictions["actual"]
+        readings = (actual, actual * fit.predictions.get("weight", 1))
+        return any(np.allclose(totals, totals.round(), rtol=1e-9, atol=1e-9) for totals in readings)
+
     def labelled(self, column: str) -> str:
         """A column's name with its unit, unless the name already ends in one."""
         unit = self.about["units"].get(column)
@@ -119,16 +136,30 @@ class SavedRun:
         self.folder = Path(folder)
         self.about = read_json(self.folder / "run.json")
         self.config = yaml.safe_load((self.folder / "config.yaml").read_bytes())
+        for name in (*self.about["datasets"], *self.about["models"]):
+            if Path(name).name != name or name == "..":  # plots are written there
+                raise InputError(f"{self.folder / 'run.json'} is damaged: {name!r} is not a folder's name.")
         self.cases = [
             SavedCase(self.folder / name, tuple(self.about["models"])) for name in self.about["datasets"]
         ]
 
     @property
     def compares(self) -> bool:
-        return self.about["kind"] == "compare"
+        return self.config["compare"]["schemes"] != []
 
-    def units(self, status: str) -> list[dict[str, Any]]:
-        return [unit for unit in self.about["units"] if unit["status"] == status]
+    @cached_property
+    def tests(self) -> dict[str, dict[str, list[dict[str, Any]]]]:
+        """By dataset. They are made from the folds' scores, so that a redrawn run gets today's verdicts."""
+        from kanbench.study.statistics import fold_tests
+
+        return {
+            case.name: fold_tests(rows[rows["split"] == "test"], error_metric(case.loss), case.models[0])
+            for case in self.cases
+            if (rows := self.rows_of(case, "metrics.csv")) is not None
+        }
+
+    def tasks(self, status: str) -> list[dict[str, Any]]:
+        return [task for task in self.about["units"] if task["status"] == status]
 
     def rows_of(self, case: SavedCase, name: str) -> pd.DataFrame | None:
         """The case's rows in one of the run's tables."""

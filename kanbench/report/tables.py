@@ -82,6 +82,7 @@ def data_notes(case: SavedCase) -> list[str]:
     if fit is None:
         return sentences
     counted = {
+        "calibration": "Training rows kept from tuning and fitting, to calibrate the intervals",
         "train_outliers": "Training rows removed as outliers",
         "test_outliers": "Test rows removed as outliers",
         "imputed_cells": "Empty cells filled with the training median or mode",

@@ -1,70 +1,58 @@
-"""Kernel SHAP as in the paper's section 4.6: min-max scaled units and a k-means background."""
+"""Kernel SHAP as in the paper's section 4.6: min-max scaled outputs and a small weighted background."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import shap
-from sklearn.exceptions import ConvergenceWarning
 
 from kanbench.network.graph import Floats
+from kanbench.study.background import Background, centres, spans, stratified_rows
 
 _ROWS_PER_CALL = 32768  # rows that the model is given at once
-_ROWS_CLUSTERED = 5000  # k-means sees a sample of a larger table
-_FEWEST_ROWS, _MOST_ROWS = 20, 1000  # explained under a budget; shap's own work for a row takes a millisecond
-
-
-class BlockKernelExplainer(shap.KernelExplainer):
-    """shap's explainer, with the same coalitions, regression and values, but cheaper bookkeeping.
-
-    The original fills a table of coalitions x background rows one coalition at a time and holds it whole.
-    This one records the coalitions and builds the rows block by block. Inputs outside `used` do not affect
-    the model, so their value is zero by definition and each one left out halves the coalitions.
-    """
-
-    def __init__(self, model: Callable[[Floats], Floats], data: Any, used: Sequence[int]) -> None:
-        super().__init__(model, data)
-        self.used = np.asarray(used, dtype=np.intp)
-        self.linkfv = np.asarray  # the identity link, without a Python call for each element
-
-    def varying_groups(self, x: Floats) -> Any:
-        self.row = x[0]
-        return np.intersect1d(super().varying_groups(x), self.used)
-
-    def allocate(self) -> None:
-        self.maskMatrix = np.zeros((self.nsamples, self.M))
-        self.kernelWeights = np.zeros(self.nsamples)
-        self.ey = np.zeros((self.nsamples, self.D))
-        self.nsamplesAdded = 0
-
-    def addsample(self, x: Floats, m: Floats, w: float) -> None:
-        self.maskMatrix[self.nsamplesAdded] = m
-        self.kernelWeights[self.nsamplesAdded] = w
-        self.nsamplesAdded += 1
-
-    def run(self) -> None:
-        present = np.zeros((self.P, self.nsamples, 1), dtype=bool)
-        present[self.varyingInds, :, 0] = self.maskMatrix.T
-        row, background = self.row[:, None, None], self.data.data.T[:, None, :]
-        step = max(1, _ROWS_PER_CALL // self.N)
-        for start in range(0, self.nsamples, step):
-            columns = np.where(present[:, start : start + step], row, background)
-            outputs = self.model.f(columns.reshape(self.P, -1).T)
-            self.ey[start : start + step] = self.data.weights @ outputs.reshape(-1, self.N, self.D)
+_VALUES_PER_BATCH = 512  # rows x outputs that share one set of coalitions
+_ROWS_CLUSTERED = 5000  # the background comes from a sample of a larger table
+_CENTRES_PER_CELL = 0.005  # the paper's rule
+_FEWEST_ROWS, _MOST_ROWS = 20, 1000  # explained under a budget
 
 
 @dataclass(frozen=True)
 class Attribution:
     importance: Floats  # inputs by outputs: the mean absolute SHAP value
     rows: int
-    centres: int
+    background: Background
 
 
-def _span(table: Floats) -> Floats:
-    span = np.ptp(table, axis=0)
-    return np.where(span > 0, span, 1.0)
+def shap_values(
+    predict: Callable[[Floats], Floats], X: Floats, background: Background, used: Sequence[int], outputs: int
+) -> Floats:
+    """Rows by inputs by outputs. Inputs outside `used` do not affect the model, so they get zero.
+
+    shap explains the coalition's worth v(S) = sum_b w_b f(x_S, b_rest) as a function of the mask of S, from
+    no input to all. Each row and output is one output of that function, so they share its coalitions.
+    """
+    size, width = background.rows.shape
+
+    def worth(masks: Floats) -> Floats:
+        present = np.zeros((width, len(masks), 1), dtype=bool)
+        present[list(used), :, 0] = masks.T
+        means = np.empty((len(masks) * len(X), outputs))
+        step = max(1, _ROWS_PER_CALL // size)
+        for start in range(0, len(means), step):
+            mask, row = np.divmod(np.arange(start, min(start + step, len(means))), len(X))
+            columns = np.where(present[:, mask], X.T[:, row, None], background.rows.T[:, None, :])
+            predicted = predict(columns.reshape(width, -1).T)
+            means[start : start + step] = background.weights @ predicted.reshape(-1, size, outputs)
+        return means.reshape(len(masks), -1)
+
+    values = np.zeros((len(X), width, outputs))
+    if len(used):
+        # shap formats arrays for its debug log at every output, which takes longer than its regression
+        with np.printoptions(override_repr=lambda _: ""):
+            explainer = shap.KernelExplainer(worth, np.zeros((1, len(used))))
+            found = explainer.shap_values(np.ones(len(used)), l1_reg=False, silent=True)
+        values[:, list(used)] = found.reshape(len(used), len(X), outputs).swapaxes(0, 1)
+    return values
 
 
 def _sample(table: Floats, size: int, rng: np.random.Generator) -> Floats:
@@ -85,25 +73,26 @@ def explain(
 ) -> Attribution:
     """Explain all test rows, or as many random ones as `max_evaluations` of the model allow."""
     rng = np.random.default_rng(seed)
-    low, span, output_span = X_train.min(axis=0), _span(X_train), _span(Y_train)
-    categorical = np.flatnonzero(levels)
+    output_spans = spans(Y_train)
 
-    def scaled_model(scaled: Floats) -> Floats:
-        X = scaled * span + low
-        X[:, categorical] = np.rint(X[:, categorical])
-        return predict(X) / output_span
+    def scaled(X: Floats) -> Floats:
+        return predict(X) / output_spans
 
-    clustered = (_sample(X_train, _ROWS_CLUSTERED, rng) - low) / span
-    centres = max(1, min(max_centres, round(0.005 * X_train.size), len(np.unique(clustered, axis=0))))
+    clustered = _sample(X_train, _ROWS_CLUSTERED, rng)
+    numeric = [position for position, count in enumerate(levels) if not count]
+    if numeric and set(used) <= set(numeric):
+        count = max(1, min(max_centres, round(_CENTRES_PER_CELL * X_train.size)))
+        background = centres(clustered, numeric, count)
+    else:
+        background = stratified_rows(scaled, clustered, used, max_centres, rng)
     if max_evaluations is not None:
         coalitions = min(2 ** len(used), 2 * len(used) + 2048)  # shap's own budget
-        rows = min(max(_FEWEST_ROWS, max_evaluations // (coalitions * centres)), _MOST_ROWS)
-        X_test = _sample(X_test, rows, rng)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        explainer = BlockKernelExplainer(scaled_model, shap.kmeans(clustered, centres), used)
+        rows = max_evaluations // (coalitions * len(background.rows))
+        X_test = _sample(X_test, min(max(_FEWEST_ROWS, rows), _MOST_ROWS), rng)
     np.random.seed(seed)  # noqa: NPY002 - above 11 inputs shap samples from the global generator
-    # shap formats arrays for its debug log at every row and output, which takes longer than its regression
-    with np.printoptions(override_repr=lambda _: ""):
-        values = explainer.shap_values((X_test - low) / span, l1_reg=False, silent=True)
-    return Attribution(np.abs(values).mean(axis=0), len(X_test), centres)
+    step = max(1, _VALUES_PER_BATCH // len(output_spans))
+    batches = (X_test[start : start + step] for start in range(0, len(X_test), step))
+    totals = [
+        np.abs(shap_values(scaled, X, background, used, len(output_spans))).sum(axis=0) for X in batches
+    ]
+    return Attribution(np.sum(totals, axis=0) / len(X_test), len(X_test), background)

@@ -4,7 +4,7 @@ With an exposure, targets and predictions are rates and the exposure is the weig
 is a number of claims.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from kanbench.tables.preparation.matrix import InputColumn, Preparation
 
 _BANDS = 10
 _CURVE_POINTS = 101
-_BACKGROUND_ROWS = 500  # over which a relativity is averaged
 _FACTOR_COLUMNS = ["model", "factor", "level", "weight", "actual", "expected", "actual_to_expected"]
 
 
@@ -56,7 +55,7 @@ def governance_tables(
         )
         lifts.append(lift.assign(model=model))
         curves.append(_lorenz(ranked).assign(model=model))
-        factors += [_by_level(totals, *banding[:3]).assign(model=model) for banding in bandings]
+        factors += [_by_level(totals, *banding).assign(model=model) for banding in bandings]
     return {
         "summary": pd.DataFrame(summary),
         "lift": pd.concat(lifts, ignore_index=True)[["model", "band", "weight", "actual", "expected"]],
@@ -66,38 +65,40 @@ def governance_tables(
 
 
 def relativities(
-    models: Mapping[str, Callable[[pd.DataFrame], Any]], X: pd.DataFrame, weights: Floats | None, loss: str
+    predict: Callable[[Floats], Floats],
+    inputs: Sequence[InputColumn],
+    X: Floats,
+    weights: Floats | None,
+    loss: str,
+    outputs: Sequence[str],
 ) -> pd.DataFrame:
-    """The mean prediction with a factor held at each level, against its heaviest level's.
+    """The mean prediction over all prepared rows with a factor held at each level, against its heaviest's.
 
     That is a ratio under a log link, and a difference for the squared error. A band of a numeric factor
     stands at evenly spaced quantiles of its own rows, since the effect may vary much within it.
     """
     weights = np.ones(len(X)) if weights is None else weights
-    background = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_BACKGROUND_ROWS]
-    tables = []
-    for name, codes, levels, values in _bandings(X, weights):
-        weight = np.bincount(codes, weights, len(levels))
-        rows = X.iloc[np.tile(background, len(levels))].copy()
-        bands = (codes == code for code in range(len(levels)))
-        rows[name] = np.concatenate(
-            [_spread(values[band], weights[band], weights[background]) for band in bands]
-        )
-        for model, predict in models.items():
-            predicted = np.asarray(predict(rows)).reshape(len(levels), len(background))
-            means = np.average(predicted, axis=1, weights=weights[background])
-            base = means[weight.argmax()]
-            relativity = means - base if loss == "squared_error" else _ratio(means, base)
-            columns = {"level": levels, "weight": weight, "relativity": relativity}
-            tables.append(pd.DataFrame({"model": model, "factor": name, **columns}))
+    # Shuffled, or a table sorted by another input would meet a band's quantiles in that order
+    order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+    X, weights, tables = X[order], weights[order], []
+    for position, column in enumerate(inputs):
+        x, rows = X[:, position], np.array(X, order="F")
+        codes, levels = _levels(column, x, weights)
+        means = np.empty((len(levels), len(outputs)))
+        for code in range(len(levels)):
+            rows[:, position] = _spread(x[codes == code], weights[codes == code], weights)
+            means[code] = np.average(predict(rows), axis=0, weights=weights)
+        weight = np.bincount(codes, weights)
+        base = means[weight.argmax()]
+        relativity = means - base if loss == "squared_error" else _ratio(means, base)
+        factor = pd.DataFrame({"factor": column.name, "level": levels, "weight": weight})
+        tables += [factor.assign(relativity=relativity[:, j], output=name) for j, name in enumerate(outputs)]
     return pd.concat(tables, ignore_index=True)
 
 
-def _spread(values: NDArray, weights: Floats, background: Floats) -> NDArray:
-    """A value for each background row, so that by weight they are distributed as the given ones."""
-    if values.dtype == object or not weights.any():
-        return values[:1].repeat(len(background))
-    shares = (background.cumsum() - background / 2) / background.sum()
+def _spread(values: Floats, weights: Floats, row_weights: Floats) -> Floats:
+    """A value for each row, so that by weight they are distributed as the given ones."""
+    shares = (row_weights.cumsum() - row_weights / 2) / row_weights.sum()
     return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
@@ -143,17 +144,17 @@ def _by_level(totals: pd.DataFrame, name: str, codes: NDArray[np.intp], levels: 
     )
 
 
-def _bandings(X: pd.DataFrame, weights: Floats) -> Iterator[tuple[str, NDArray[np.intp], list[str], NDArray]]:
-    """For each input: its name, each row's level, the levels' labels, and each row's value."""
+def _bandings(X: pd.DataFrame, weights: Floats) -> Iterator[tuple[str, NDArray[np.intp], list[str]]]:
     preparation = Preparation.fit(X)
     for column, x in zip(preparation.inputs, preparation.transform(X).X.T, strict=True):
         yield column.name, *_levels(column, x, weights)
 
 
-def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np.intp], list[str], NDArray]:
+def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's level or band, and the labels of those that occur."""
     if column.levels:
-        codes = x.astype(np.intp)
-        return codes, list(column.levels), np.array(column.levels, dtype=object)[codes]
+        present, codes = np.unique(x, return_inverse=True)
+        return codes, [column.levels[int(code)] for code in present]
     tops = np.unique(x)
     if len(tops) > _BANDS + 2:
         shares = np.linspace(0, 1, _BANDS + 1)[1:-1]
@@ -161,4 +162,4 @@ def _levels(column: InputColumn, x: Floats, weights: Floats) -> tuple[NDArray[np
     codes = np.searchsorted(tops, x)
     bands = pd.Series(x).groupby(codes).agg(["min", "max"])
     labels = [f"{low:.7g}" if low == high else f"{low:.7g} to {high:.7g}" for low, high in bands.to_numpy()]
-    return codes, labels, x
+    return codes, labels

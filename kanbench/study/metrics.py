@@ -77,3 +77,8 @@ def error_metric(loss: str) -> str:
 def is_governed(loss: str, monotone: Mapping[str, int]) -> bool:
     """Whether a case gets the governance tables and their section of the report."""
     return loss != "squared_error" or bool(monotone)
+
+
+def is_fold(scheme: str) -> bool:
+    """Whether scores under this scheme are from cross-validation, and not from the usual test rows."""
+    return scheme not in ("holdout", "features")

@@ -73,7 +73,13 @@ class Protocol:
         return train.take(~held), train.take(held)
 
     def for_calibration(self, train: Sample, fraction: float) -> tuple[Sample, Sample]:
-        """The rows to fit, and those that set the intervals: as new to the fit as the test rows are."""
+        """The rows to tune and fit on, and those that set the intervals.
+
+        This is the first cut of the training rows. The intervals hold only if their rows are like new ones:
+        outliers among them, and seen by no fence, trial or fit.
+        """
+        if not fraction:
+            return train, train.take(np.arange(0))
         held = validation_mask(train.scheme, train.keys, fraction, self.seed)
         if (
             train.scheme == "group"
@@ -86,9 +92,6 @@ class Protocol:
         return train.take(~held), train.take(held if train.weights is None else held & (train.weights > 0))
 
     def fit(self, estimator: Any, train: Sample) -> Any:
-        if share := getattr(estimator, "calibration_fraction", 0):
-            train, held = self.for_calibration(train, share)
-            return self.fit(estimator.set_params(calibration_fraction=0.0), train).calibrate(held.X, held.y)
         fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
         mask = validation_mask(train.scheme, train.keys, fraction, self.seed)
         weights = {} if train.weights is None else {"sample_weight": train.weights}

@@ -30,9 +30,33 @@ def summarize(scores: pd.DataFrame) -> pd.DataFrame:
     return summary.reset_index()
 
 
+def _differences(a: Floats, b: Floats) -> Floats:
+    """a - b, where an infinite error is the largest difference, and two of them are a tie."""
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(a - b)
+
+
 def _wilcoxon(a: Floats, b: Floats, comparisons: int) -> Record:
-    p = float(stats.wilcoxon(a, b).pvalue) if np.any(a != b) else 1.0
+    p = float(stats.wilcoxon(_differences(a, b)).pvalue) if np.any(a != b) else 1.0
     return {"p": p, "p_adjusted": min(1.0, p * comparisons)}
+
+
+def _signed_rank_sum(a: Floats, b: Floats) -> float:
+    """The direction of Wilcoxon's test: negative if it finds `a` the lower."""
+    differences = _differences(a, b)[a != b]
+    return float(np.sign(differences) @ stats.rankdata(np.abs(differences)))
+
+
+def _errors(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """A fold with no finite score is the worst of folds. Only one that was never scored is left out."""
+    return scores.assign(**{metric: scores[metric].fillna(np.inf)})
+
+
+def _schemes_by_rank(table: pd.DataFrame) -> list[str]:
+    """Lowest error first, in the order that the test itself sees."""
+    if table.shape[1] == 2:
+        return list(table)[:: 1 if _signed_rank_sum(*table.to_numpy().T) < 0 else -1]
+    return list(table.rank(axis=1).mean().sort_values(kind="stable").index)
 
 
 def folds_needed(comparisons: int) -> int:
@@ -41,7 +65,7 @@ def folds_needed(comparisons: int) -> int:
 
 
 def _scheme_verdict(table: pd.DataFrame, p: float, post_hoc: list[Record], metric: str) -> str:
-    name, means = _METRIC_NAMES[metric], table.mean()
+    name, ranked = _METRIC_NAMES[metric], _schemes_by_rank(table)
     too_few = len(table) < folds_needed(len(list(combinations(table, 2))))
     if p > ALPHA and too_few and (table.shape[1] == 2 or len(table) < 3):
         return f"{len(table)} folds are too few to tell whether the {name} depends on the scheme."
@@ -49,7 +73,7 @@ def _scheme_verdict(table: pd.DataFrame, p: float, post_hoc: list[Record], metri
         return f"No evidence that the {name} depends on the scheme (p = {p:.2g})."
     verdict = (
         f"The {name} depends on the scheme (p = {p:.2g}): "
-        f"it is highest under {means.idxmax()} and lowest under {means.idxmin()}."
+        f"it is highest under {ranked[-1]} and lowest under {ranked[0]}."
     )
     if pairs := [f"{pair['a']} and {pair['b']}" for pair in post_hoc if pair["p_adjusted"] <= ALPHA]:
         return f"{verdict} These pairs differ: {'; '.join(pairs)}."
@@ -61,9 +85,9 @@ def _scheme_verdict(table: pd.DataFrame, p: float, post_hoc: list[Record], metri
 def compare_schemes(scores: pd.DataFrame, metric: str) -> list[Record]:
     """For each candidate, Friedman's test on its folds x schemes table, then Wilcoxon's on each pair."""
     records = []
-    for key, rows in scores[scores["scheme"] != "repeated"].groupby(_CANDIDATE, sort=False):
+    for key, rows in _errors(scores[scores["scheme"] != "repeated"], metric).groupby(_CANDIDATE, sort=False):
         table = rows.pivot(index="fold", columns="scheme", values=metric)[rows["scheme"].unique()]
-        table = table[np.isfinite(table).all(axis=1)]
+        table = table.dropna()
         if min(table.shape) < 2:
             continue
         pairs = list(combinations(table, 2))
@@ -72,7 +96,7 @@ def compare_schemes(scores: pd.DataFrame, metric: str) -> list[Record]:
             for a, b in pairs
         ]
         statistic, p = None, post_hoc[0]["p"]  # Friedman's test needs three schemes that are not all tied
-        if len(pairs) > 1 and np.ptp(table.to_numpy(), axis=1).any():
+        if len(pairs) > 1 and table.nunique(axis=1).max() > 1:
             statistic, p = map(float, stats.friedmanchisquare(*table.to_numpy().T))
         post_hoc = post_hoc if p <= ALPHA else []
         records.append(
@@ -90,11 +114,16 @@ def _model_verdict(test: Record, comparisons: int) -> str:
         return f"Too few folds to tell (it takes {needed}): {tally}."
     if test["p_adjusted"] > ALPHA:
         return f"No evidence of a difference (adjusted p = {test['p_adjusted']:.2g}): {tally}."
-    better, worse = ("a", "b") if test["mean_a"] < test["mean_b"] else ("b", "a")
-    gain = 1 - test[f"mean_{better}"] / test[f"mean_{worse}"]
+    better, worse = ("a", "b") if test["signed_rank_sum"] < 0 else ("b", "a")
+    verdict = (
+        f"{test[better]} is better than {test[worse]}: it has the lower {name} in "
+        f"{test[f'wins_{better}']} of {test['folds']} folds (adjusted p = {test['p_adjusted']:.2g})"
+    )
+    mean, other = test[f"mean_{better}"], test[f"mean_{worse}"]
+    if mean < other:
+        return f"{verdict}, and its mean is {1 - mean / other:.1%} lower."
     return (
-        f"{test[better]} is better than {test[worse]}: "
-        f"its {name} is {gain:.1%} lower (adjusted p = {test['p_adjusted']:.2g})."
+        f"{verdict}. But the means disagree ({mean:.4g} against {other:.4g}): where it loses, it loses badly."
     )
 
 
@@ -103,10 +132,11 @@ def _paired_tests(table: pd.DataFrame, references: list[str], metric: str) -> li
     pairs = [(a, b) for a in references if a in table for b in others]
     tests = []
     for a, b in pairs:
-        both = table[[a, b]].to_numpy()
-        x, y = both[np.isfinite(both).all(axis=1)].T
+        x, y = table[[a, b]].dropna().to_numpy().T
         if len(x):
-            test = {"metric": metric, "a": a, "b": b, "folds": len(x), "wins_a": int((x < y).sum())}
+            test = {"metric": metric, "a": a, "b": b, "folds": len(x)}
+            test |= {"wins_a": int((x < y).sum()), "wins_b": int((y < x).sum())}
+            test |= {"signed_rank_sum": _signed_rank_sum(x, y)}
             test |= {"mean_a": float(x.mean()), "mean_b": float(y.mean())} | _wilcoxon(x, y, len(others))
             tests.append(test | {"verdict": _model_verdict(test, len(others))})
     return tests
@@ -119,11 +149,16 @@ def compare_models(scores: pd.DataFrame, metric: str, reference: str) -> list[Re
     """
     labels = scores["model"].where(scores["stage"] == "final", scores["model"] + " (" + scores["stage"] + ")")
     references = list(labels[scores["model"] == reference].unique()[::-1])
-    records = []
-    for (dataset, output), rows in scores.assign(label=labels).groupby(["dataset", "output"], sort=False):
+    scores, records = _errors(scores, metric).assign(label=labels), []
+    for (dataset, output), rows in scores.groupby(["dataset", "output"], sort=False):
         table = rows.pivot(index=["scheme", "fold"], columns="label", values=metric)[rows["label"].unique()]
         parts = {scheme: table.loc[scheme] for scheme in rows["scheme"].unique()}
         for scheme, part in (({"all": table} if len(parts) > 1 else {}) | parts).items():
             place = {"dataset": dataset, "output": output, "scheme": scheme}
             records += [place | test for test in _paired_tests(part, references, metric)]
     return records
+
+
+def fold_tests(scores: pd.DataFrame, metric: str, reference: str) -> dict[str, list[Record]]:
+    """All tests on one dataset's test scores, as statistics.json holds them."""
+    return {"schemes": compare_schemes(scores, metric), "models": compare_models(scores, metric, reference)}

@@ -42,7 +42,7 @@ def kanbench(capsys):
 def lean(monkeypatch):
     """Overrides for a test that is not about the report, MLflow or SHAP."""
     for function in ("plots.write_plots", "page.write_report", "summary.terminal_summary"):
-        monkeypatch.setattr(f"kanbench.report.{function}", lambda folder: "")
+        monkeypatch.setattr(f"kanbench.report.{function}", lambda *_: "")
     return ["workers=1", "tracking.enabled=false", "shap.models=[]", "effort=0.2"]
 
 

@@ -15,7 +15,7 @@ from kanbench.report.drawing import panels, png
 from kanbench.report.edges import edges_into
 from kanbench.report.governance_plots import chance_limits
 from kanbench.report.importance import plot_shap
-from kanbench.report.summary import _whole_definitions
+from kanbench.report.terminal import _whole_definitions
 from kanbench.report.typeset import pieces
 
 

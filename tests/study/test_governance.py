@@ -4,12 +4,21 @@ import pytest
 from sklearn.metrics import mean_poisson_deviance, roc_auc_score
 
 from kanbench.study.governance import governance_tables, relativities
+from kanbench.tables.preparation.matrix import Preparation
 
 AREAS = {"A": 1.0, "B": 2.0, "C": 0.5}
 
 
 def rate(X):
     return 0.2 * X["area"].map(AREAS).to_numpy(float) * 1.02 ** X["age"].to_numpy(float)
+
+
+def relativities_of(predict, X, weights, loss):
+    preparation = Preparation.fit(X)
+    prepared = preparation.transform(X).X
+    return relativities(
+        lambda rows: predict(*rows.T)[:, None], preparation.inputs, prepared, weights, loss, "y"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +59,8 @@ def test_figures_match_their_definitions(portfolio):
 
 def test_relativities_recover_a_multiplicative_tariff(portfolio):
     X, _, exposure = portfolio
-    table = relativities({"true": rate}, X, exposure, "poisson")
+    factors = np.array(list(AREAS.values()))
+    table = relativities_of(lambda area, age: factors[area.astype(int)] * 1.02**age, X, exposure, "poisson")
     areas, ages = table.query("factor == 'area'"), table.query("factor == 'age'")
     assert dict(zip(areas.level, areas.relativity, strict=True)) == pytest.approx(AREAS)
     assert (
@@ -60,9 +70,17 @@ def test_relativities_recover_a_multiplicative_tariff(portfolio):
 
 def test_a_relativity_averages_over_its_band():
     X = pd.DataFrame({"age": np.repeat(np.arange(20.0), [40, 60, *[50] * 18])})
-    table = relativities({"new": lambda rows: 1 + 10 * (rows["age"] == 0)}, X, None, "squared_error")
+    table = relativities_of(lambda age: 1 + 10 * (age == 0), X, None, "squared_error")
     assert table.level[0] == "0 to 1"
     assert table.relativity[0] - table.relativity[1] == pytest.approx(10 * 0.4)
+
+
+def test_a_relativity_is_the_mean_over_every_row():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"kind": rng.choice(["p", "q"], 3000, p=[0.7, 0.3]), "size": rng.lognormal(0, 2, 3000)})
+    weights = rng.uniform(size=3000)
+    table = relativities_of(lambda kind, size: 1 + size * (1 - kind), X, weights, "gamma")
+    assert table.relativity[1] == pytest.approx(1 / np.average(1 + X["size"], weights=weights))
 
 
 def test_weights_that_are_no_exposure_do_not_scale_the_deviance(portfolio):

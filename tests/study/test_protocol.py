@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator
 from sklearn.metrics import mean_poisson_deviance
 
 from kanbench.models.baselines import LinearRegressor
@@ -58,18 +57,7 @@ def test_responses_are_the_models_predictions_at_the_median_of_the_other_inputs(
 
 @pytest.mark.parametrize("scheme", ["group", "time"])
 def test_intervals_are_calibrated_on_groups_or_dates_that_the_fit_has_not_seen(scheme):
-    class Spy(BaseEstimator):
-        def __init__(self, calibration_fraction=0.2):
-            self.calibration_fraction = calibration_fraction
-
-        def fit(self, X, y, validation_mask):
-            self.fitted = set(X.index // 4)
-            return self
-
-        def calibrate(self, X, y):
-            self.calibrated = set(X.index // 4)
-            return self
-
-    spy = Protocol(0).fit(Spy(), replace(sample(), keys=np.arange(200) // 4, scheme=scheme))
-    assert (len(spy.fitted), len(spy.calibrated), spy.calibration_fraction) == (40, 10, 0)
-    assert not spy.fitted & spy.calibrated and (min(spy.calibrated) == 40) == (scheme == "time")
+    rows = replace(sample(), keys=np.arange(200) // 4, scheme=scheme)
+    fitted, held = (set(part.keys) for part in Protocol(0).for_calibration(rows, 0.2))
+    assert (len(fitted), len(held)) == (40, 10)
+    assert not fitted & held and (min(held) == 40) == (scheme == "time")

@@ -61,3 +61,21 @@ def test_models_are_compared_fold_by_fold():
     assert tests["all", "b"]["verdict"].startswith("a is better than b")
     assert tests["all", "c"]["verdict"].startswith("No evidence")
     assert tests["time", "b"]["verdict"].startswith("Too few folds")
+
+
+@pytest.mark.parametrize("blown_up", [1e6, np.inf, np.nan])
+@pytest.mark.parametrize("reference", ["kan", "fnn"])
+def test_one_fold_that_blows_up_does_not_turn_the_verdict(blown_up, reference):
+    kan, fnn = noisy(30, [1]), noisy(30, [2], seed=1)
+    kan[7] = blown_up
+    [test] = compare_models(scores(kan=kan, fnn=fnn), "rmse", reference)
+    assert test["verdict"].startswith("kan is better than fnn: it has the lower RMSE in 29 of 30 folds")
+    assert "the means disagree" in test["verdict"]
+
+
+@pytest.mark.parametrize("means", [[1, 2], [1, 2, 3]])
+def test_nor_does_it_turn_the_order_of_the_schemes(means):
+    table = noisy(30, means)
+    table[7, 0] = 1e6
+    [test] = compare_schemes(scores(a=table), "rmse")
+    assert f"highest under {SCHEMES[len(means) - 1]} and lowest under random" in test["verdict"]

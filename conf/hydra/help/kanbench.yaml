@@ -10,6 +10,7 @@ template: |
     kanbench predict MODEL.json FILE        apply a saved equation
     kanbench ladder MODEL.json              list a fit's equations, from short to accurate
     kanbench export MODEL.json --format F   python, c, fortran, latex or excel
+    kanbench report DIR                     draw a saved run again
     kanbench ui                             browse the runs in MLflow
 
   Configured runs take Hydra's overrides, --multirun and --cfg job (which prints every setting):

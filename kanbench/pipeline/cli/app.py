@@ -1,10 +1,9 @@
 """The Hydra application, through which configured runs, `fit` and `compare` all reach the runner."""
 
-import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,23 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from kanbench.fitting.settings import Settings
-from kanbench.pipeline.plan.overrides import OWN_DATASET, escape, literal
+from kanbench.pipeline.cli.quoting import for_hydra
+from kanbench.pipeline.plan.config import Plan, make_plan, read_settings
+from kanbench.pipeline.plan.overrides import OWN_DATASET, escape, key_of, literal
 from kanbench.pipeline.status import guarded
+from kanbench.pipeline.tracking.passwords import public_word
+from kanbench.pipeline.tracking.tracker import Tracker
 from kanbench.tables.datasets.spec import DatasetSpec, read_spec_file
 from kanbench.tables.resources import resource
 
-_PATH_KEYS = ("out", "dataset.path", "dataset.test_path", "dataset.folder", "dataset.join.path")
+_TEXT_KEYS = (
+    *("out", "name", "cluster", "tracking.uri", "tracking.experiment"),
+    *("dataset.path", "dataset.test_path", "dataset.folder", "dataset.join.path"),
+)
+_FLAGS_WITH_VALUE = (
+    *("--cfg", "-c", "--package", "-p", "--info", "-i"),
+    *("--config-dir", "-cd", "--config-path", "-cp", "--config-name", "-cn"),
+)
 
 
 def _store_defaults() -> None:
@@ -42,30 +52,43 @@ def own_dataset(values: Any) -> str:
     return f"dataset={OWN_DATASET}"
 
 
-def _with_paths(word: str, sweeps: bool) -> str:
-    """`dataset=FILE.yaml` and the other paths are taken as they are typed."""
+def _override(word: str, sweeps: bool) -> str:
+    """`dataset=FILE.yaml`, paths, names and addresses are taken as they are typed."""
     key, _, value = word.partition("=")
-    if sweeps and "," in value:
-        return word
-    if key == "dataset" and value.lower().endswith((".yaml", ".yml")):
-        return own_dataset(_dataset_file(value))
-    if key in _PATH_KEYS and value not in ("", "null") and value[0] not in "'\"" and "${" not in value:
-        return literal(key, value)
-    return word
+    if not (sweeps and "," in value) or key_of(word) == "tracking.uri":
+        if key == "dataset" and value.lower().endswith((".yaml", ".yml")):
+            return own_dataset(_dataset_file(value))
+        is_plain = value not in ("", "null") and value[0] not in "'\"" and "${" not in value
+        if key_of(word) in _TEXT_KEYS and is_plain:
+            return literal(key, value)
+    return for_hydra(word, sweeps)
 
 
-def _run_job(config: DictConfig, command: str) -> int:
-    from kanbench.pipeline.plan.config import make_plan
-    from kanbench.pipeline.run.runner import run
+def _hydra_words(words: Sequence[str], sweeps: bool) -> list[str]:
+    return [
+        word if word.startswith("-") or before in _FLAGS_WITH_VALUE else _override(word, sweeps)
+        for before, word in zip(["", *words], words, strict=False)
+    ]
 
+
+def _run_job(config: DictConfig, command: Sequence[str]) -> int:
+    settings = read_settings(config)
+    # First, so that MLflow is imported on another core while the models and the table are
+    with closing(Tracker(settings.tracking, settings.workers)) as tracker:
+        from kanbench.pipeline.run.runner import run
+
+        return run(_plan(config, command), tracker)
+
+
+def _plan(config: DictConfig, command: Sequence[str]) -> Plan:
     job = HydraConfig.get()
     plan = make_plan(config, list(job.overrides.task), command)
     if job.mode == RunMode.MULTIRUN:
-        print(f"Job {job.job.num}: {job.job.override_dirname}", file=sys.stderr)
+        print(f"Job {job.job.num}:", *map(public_word, job.overrides.task), file=sys.stderr)
         if plan.settings.out is not None:
             out = str(Path(plan.settings.out, str(job.job.num)))
             plan = replace(plan, settings=plan.settings.model_copy(update={"out": out}))
-    return run(plan)
+    return plan
 
 
 def launch(words: Sequence[str], typed: Sequence[str]) -> int:
@@ -75,10 +98,10 @@ def launch(words: Sequence[str], typed: Sequence[str]) -> int:
 
     @hydra.main(str(resource("conf")), "config", version_base="1.3")
     def job(config: DictConfig) -> None:
-        statuses.append(guarded(lambda: _run_job(config, shlex.join(["kanbench", *typed]))))
+        statuses.append(guarded(lambda: _run_job(config, typed)))
 
     # Hydra reads sys.argv, and exits by itself after a mistyped override
-    original, sys.argv = sys.argv, ["kanbench", *(_with_paths(word, sweeps) for word in words)]
+    original, sys.argv = sys.argv, ["kanbench", *_hydra_words(words, sweeps)]
     try:
         # Hydra insists on writing a file about a sweep
         with tempfile.TemporaryDirectory() if sweeps else nullcontext(".") as scratch:

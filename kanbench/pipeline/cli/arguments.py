@@ -11,6 +11,7 @@ _DESCRIPTIONS = {
     "predict": "Apply a saved equation to a table. The result is CSV, with the rows in the same order.",
     "ladder": "List a fit's equations, from the shortest to the most accurate, and show or keep one of them.",
     "export": "Write a saved equation as code, LaTeX or a workbook with live formulas.",
+    "report": "Draw the plots and the page of a saved run again, whichever version of kanbench made it.",
     "ui": "Serve MLflow's page for the runs made from this folder, on 127.0.0.1.",
 }
 COMMANDS = tuple(_DESCRIPTIONS)
@@ -61,6 +62,11 @@ def parser_for(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"kanbench {command}", description=_DESCRIPTIONS[command], allow_abbrev=False)
     if command in ("fit", "compare"):
         _add_study_options(parser)
+    elif command == "report":
+        parser.add_argument("folder", metavar="DIR", help="a run's output folder, which holds run.json")
+        parser.add_argument(
+            "--mlflow", action="store_true", help="also log it to MLFLOW_TRACKING_URI or outputs/mlflow.db"
+        )
     elif command == "ui":
         parser.add_argument(
             "folder", nargs="?", metavar="DIR", help="an outputs folder that was moved or renamed"

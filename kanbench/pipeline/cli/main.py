@@ -11,7 +11,7 @@ from typing import Any
 from kanbench.errors import InputError
 from kanbench.pipeline.cli.arguments import COMMANDS, parser_for
 from kanbench.pipeline.plan.overrides import escape, key_of, literal
-from kanbench.pipeline.process import set_up_process
+from kanbench.pipeline.process import ONE_THREAD, set_up_process
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
 
@@ -44,10 +44,6 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
     from kanbench.pipeline.cli.app import launch, own_dataset
 
     for word in options.overrides:
-        if "=" not in word and not word.startswith("~"):
-            raise InputError(
-                f"{word!r} is not KEY=VALUE. Quote a name with spaces, and repeat an option for each column."
-            )
         if key_of(word) in ("dataset", "datasets"):
             raise InputError(f"{word}: `{command}` takes its table from FILE.")
     if command == "fit" and options.time and options.group:
@@ -107,9 +103,13 @@ def _dispatch(words: Sequence[str]) -> int:
     if command in ("fit", "compare"):
         return _study(command, options, words)
     if command == "ui":
-        from kanbench.pipeline.tracking.store import serve_ui
+        from kanbench.pipeline.tracking.ui import serve_ui
 
         serve_ui(options.folder, options.uri, options.port)
+    elif command == "report":
+        from kanbench.pipeline.cli.report import report
+
+        report(options)
     else:
         from kanbench.pipeline.cli import saved
 
@@ -119,9 +119,7 @@ def _dispatch(words: Sequence[str]) -> int:
 
 def main(words: Sequence[str] | None = None) -> int:
     """Without `words` this is the program itself, which reads its arguments and owns the process."""
-    # The workers and the engine use the cores. Threads inside libraries would only compete with them.
-    for library in ("OMP", "OPENBLAS", "MKL"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ.update(ONE_THREAD)
     if words is None:
         set_up_process()
     return guarded(lambda: _dispatch(sys.argv[1:] if words is None else words))

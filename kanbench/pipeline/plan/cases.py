@@ -44,6 +44,7 @@ class Case:
     def ranking(self) -> tuple[str, ...]:
         """The inputs, most useful first, from the holdout's training rows."""
         train, _ = self.split("holdout", 0)
+        train, _ = self.protocol.for_calibration(train, self.models[0].calibration_fraction)
         return rank_inputs(
             *self.protocol.without_outliers(*self.protocol.hold_out(train)), self.protocol.seed
         )
@@ -94,7 +95,8 @@ def _keys(data: Dataset, scheme: str) -> NDArray:
 def _schemes(data: Dataset, settings: RunSettings) -> list[str]:
     if settings.compare.schemes is not None:
         return list(settings.compare.schemes)
-    return ["random", *["time"] * (data.time is not None), *["group"] * (data.groups is not None)]
+    columns = {"time": data.time, "group": data.groups}
+    return ["random", *(scheme for scheme, column in columns.items() if column is not None)]
 
 
 def _fold_count(data: Dataset, plan: CasePlan, settings: RunSettings) -> int:
@@ -123,11 +125,11 @@ def _sample(data: Dataset) -> Sample:
 
 def _check_split(case: Case, train: Sample, test: Sample) -> None:
     """The training rows must bear each cut that the trials, the intervals and the fit make in them."""
-    protocol, fitted = case.protocol, [train]
-    if fraction := case.models[0].params.get("calibration_fraction"):
+    protocol, fitted = case.protocol, []
+    for fraction, is_tuned in {(model.calibration_fraction, model.trials > 0) for model in case.models}:
         fitted.append(protocol.for_calibration(train, fraction)[0])
-    if any(model.trials for model in case.models):
-        fitted.append(protocol.hold_out(train)[0])
+        if is_tuned:
+            fitted.append(protocol.hold_out(fitted[-1])[0])
     for rows in fitted:
         parts = (*protocol.hold_out(rows), test)
         if any(part.weights is not None and not part.weights.any() for part in parts):

@@ -1,7 +1,6 @@
 """From Hydra's configuration to a plan, in which every setting has been checked and no data has been read."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,15 +43,14 @@ class Plan:
     settings: RunSettings
     cases: tuple[CasePlan, ...]
     overrides: tuple[str, ...]
-    command: str
+    command: tuple[str, ...]  # the words after `kanbench`
 
     @property
     def name(self) -> str:
         if self.settings.name is not None:
             return safe_name(self.settings.name)
-        return (
-            self.cases[0].spec.name if len(self.cases) == 1 else "study"
-        ) + "-compare" * self.settings.compares
+        name = self.cases[0].spec.name if len(self.cases) == 1 else "study"
+        return f"{name}-compare" if self.settings.compares else name
 
     @property
     def has_own_dataset(self) -> bool:
@@ -70,11 +68,11 @@ class Plan:
         values = {key: value for key, value in self.cases[0].spec.to_dict().items() if value != defaults[key]}
         return OmegaConf.to_yaml(escape(values))
 
-    def repeat_command(self, root: Path) -> str:
+    def repeat_command(self, root: Path) -> tuple[str, ...]:
         if not self.has_own_dataset:
             return self.command
         kept = [word for word in self.overrides if key_of(word).split(".")[0] not in ("dataset", "out")]
-        return shlex.join(["kanbench", f"dataset={root / 'dataset.yaml'}", *kept])
+        return (f"dataset={root / 'dataset.yaml'}", *kept)
 
 
 def _resolve(node: DictConfig) -> dict[str, Any]:
@@ -82,6 +80,10 @@ def _resolve(node: DictConfig) -> dict[str, Any]:
         return cast(dict[str, Any], OmegaConf.to_container(node, resolve=True))
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def read_settings(config: DictConfig) -> RunSettings:
+    return parse_settings(_resolve(config))
 
 
 def _options(group: str) -> list[str]:
@@ -111,7 +113,7 @@ def _check_model_names(settings: RunSettings) -> None:
 
 
 def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: dict[str, Any]) -> CasePlan:
-    settings = parse_settings(_resolve(config))
+    settings = read_settings(config)
     # model.loss=poisson and dataset.loss=poisson mean the same: the loss of the whole run
     loss = {key: settings.model.get(key, settings.dataset[key]) for key in _LOSS_KEYS}
     spec = parse_spec(settings.dataset | loss)
@@ -136,9 +138,9 @@ def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: d
     return CasePlan(replace(spec, name=safe_name(spec.name)), tuple(models))
 
 
-def make_plan(config: DictConfig, overrides: Sequence[str], command: str) -> Plan:
+def make_plan(config: DictConfig, overrides: Sequence[str], command: Sequence[str]) -> Plan:
     """Call this while Hydra is running: further datasets and models come from its search path."""
-    settings = parse_settings(_resolve(config))
+    settings = read_settings(config)
     _check_model_names(settings)
     names = [name for name in settings.baselines if name != settings.model.get("name")]
     baselines = {name: compose(f"model/{name}").model for name in names}
@@ -156,4 +158,4 @@ def make_plan(config: DictConfig, overrides: Sequence[str], command: str) -> Pla
     cases = tuple(_plan_case(each, baselines, searches) for each in configs)
     if len({case.spec.name for case in cases}) < len(cases):
         raise InputError("Two of the datasets have the same name, and would share a folder.")
-    return Plan(settings, cases, tuple(overrides), command)
+    return Plan(settings, cases, tuple(overrides), tuple(command))

@@ -38,8 +38,12 @@ class ModelPlan:
         return parameter in inspect.signature(self.estimator).parameters
 
     @property
-    def uses_threads(self) -> bool:
+    def is_parallel(self) -> bool:
         return self.accepts("n_jobs")
+
+    @property
+    def calibration_fraction(self) -> float:
+        return self.params.get("calibration_fraction") or 0.0
 
     @property
     def stages(self) -> int:

@@ -21,8 +21,12 @@ def escape(value: Any) -> Any:
     return value
 
 
-def literal(key: str, text: str) -> str:
-    """The override that sets `key` to exactly this text."""
+def quoted(text: str) -> str:
     from hydra.core.override_parser.types import Quote, QuotedString
 
-    return f"{key}={QuotedString(escape(text), Quote.single).with_quotes()}"
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def literal(key: str, text: str) -> str:
+    """The override that sets `key` to exactly this text."""
+    return f"{key}={quoted(escape(text))}"

@@ -1,5 +1,6 @@
 """The run's settings, checked before any work starts. conf/ holds their defaults and meanings."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -14,6 +15,7 @@ from pydantic import (
 
 from kanbench.errors import InputError
 
+OUTPUTS = Path("outputs")
 USUAL_FOLDS = 5  # as in the railway study
 
 Effort = Annotated[float, Field(gt=0)]
@@ -48,6 +50,7 @@ class Tracking(_Group):
     enabled: bool
     uri: str | None
     experiment: str
+    log_rows: bool
 
 
 class Compare(_Group):
@@ -62,7 +65,6 @@ class RunSettings(_Group):
     # Hydra reads `out=2024` as a number
     name: Annotated[str, Field(strict=False, coerce_numbers_to_str=True)] | None
     out: Annotated[str, Field(strict=False, coerce_numbers_to_str=True)] | None
-    kind: Literal["study", "fit"]
     dataset: dict[str, Any]
     datasets: list[str]
     model: dict[str, Any]

@@ -33,15 +33,14 @@ def write_run_tables(root: Path, done: Sequence[Task], compares: bool) -> None:
 
 
 def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Task]) -> None:
-    from kanbench.study.statistics import compare_models, compare_schemes, summarize
+    from kanbench.study.statistics import fold_tests, summarize
 
     write_csv(root / "summary.csv", summarize(scores))
     tests: dict[str, list] = {"schemes": [], "models": []}
     for name, case in {task.case.name: task.case for task in done}.items():
-        metric = error_metric(case.protocol.loss)
         own = scores[scores["dataset"] == name]
-        tests["schemes"] += compare_schemes(own, metric)
-        tests["models"] += compare_models(own, metric, case.models[0].name)
+        for kind, found in fold_tests(own, error_metric(case.protocol.loss), case.models[0].name).items():
+            tests[kind] += found
     write_json(root / "statistics.json", tests)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 import kanbench
 from kanbench.errors import InputError
 from kanbench.files import discard_partial_files
-from kanbench.pipeline.tracking.store import OUTPUTS
+from kanbench.pipeline.plan.settings import OUTPUTS
 from kanbench.study.records import read_json
 
 # These say where and how fast a run goes, and change none of its results
@@ -39,16 +40,15 @@ def fingerprint(config: dict[str, Any], version: str) -> str:
     return hashlib.sha256(json.dumps([_essential(config), version], sort_keys=True).encode()).hexdigest()
 
 
-def _differences(old: Any, new: Any, key: tuple[str, ...] = ()) -> Iterator[tuple[str, bool]]:
-    """Each setting that differs, and whether both have it."""
+def _differences(old: Any, new: Any, key: tuple[str, ...] = ()) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             if name in old and name in new:
                 yield from _differences(old[name], new[name], (*key, name))
             else:
-                yield ".".join((*key, name)), False
+                yield ".".join((*key, name))
     elif old != new and not ("dataset" in key and key[-1] in _PLACES):
-        yield ".".join(key), True
+        yield ".".join(key)
 
 
 def _saved_config(folder: Path, run: dict[str, Any]) -> dict[str, Any] | None:
@@ -66,49 +66,39 @@ class Request:
 
     config: dict[str, Any]
     checksums: dict[str, str]
-    typed: tuple[str, ...]  # the keys of its overrides
 
-    def changes(self, folder: Path, run: dict[str, Any]) -> list[str]:
+    def conflict(self, folder: Path, run: dict[str, Any]) -> str | None:
+        """What the folder holds, if this request cannot continue it.
+
+        Another version has other settings and fits differently. Its results are neither mixed with this
+        version's nor passed off as them.
+        """
+        made_by = run.get("versions", {}).get("kanbench")
+        if made_by not in (None, metadata.version("kanbench")):
+            state = "a finished" if run.get("finished") else "an unfinished"
+            return f"{state} run of kanbench {made_by}, which this version does not continue"
         # A dataset that could not be read in one of the two runs has no results to conflict with
         data = [
             name for name, old in run.get("checksums", {}).items() if self.checksums.get(name, old) != old
         ]
-        return [f"the data of {name}" for name in data] + self._changed_settings(folder, run)
+        changes = [f"the data of {name}" for name in data] + self._changed_settings(folder, run)
+        return f"the results of a different configuration (in {', '.join(changes[:5])})" if changes else None
 
     def _changed_settings(self, folder: Path, run: dict[str, Any]) -> list[str]:
-        version = metadata.version("kanbench")
-        if run.get("fingerprint") == fingerprint(self.config, version):
+        if run.get("fingerprint") == fingerprint(self.config, metadata.version("kanbench")):
             return []
         if (saved := _saved_config(folder, run)) is None:
             return ["its settings"]
-        # Another kanbench knows other settings. It cannot add to such a run, but it can show a finished one.
-        made_by = run["versions"]["kanbench"]
-        only_shown = run["finished"] and (made_by, run["git_commit"]) != (version, git_commit())
-        keys = [
-            key
-            for key, is_shared in _differences(
-                _essential(saved), json.loads(json.dumps(_essential(self.config)))
-            )
-            if is_shared or not only_shown or any(typed.startswith(key) for typed in self.typed)
-        ]
-        keys = [key for key in keys if not key.startswith("cases.")] or keys
-        return keys + ["kanbench's version"] * (made_by != version and not only_shown)
-
-
-def saved_folds(out: str) -> Any:
-    """`compare.folds` of the run in that folder, if version 0.1.0 made it."""
-    folder = Path(out).expanduser()
-    run = read_json(folder / "run.json") if (folder / "run.json").exists() else {}
-    saved = _saved_config(folder, run)
-    return saved["compare"]["folds"] if saved and run["versions"]["kanbench"] == "0.1.0" else None
+        keys = list(_differences(_essential(saved), json.loads(json.dumps(_essential(self.config)))))
+        return [key for key in keys if not key.startswith("cases.")] or keys
 
 
 def _refuse_other_results(folder: Path, request: Request) -> None:
     if (folder / "run.json").exists():
-        if changes := request.changes(folder, read_json(folder / "run.json")):
+        if conflict := request.conflict(folder, read_json(folder / "run.json")):
             raise InputError(
-                f"{folder} holds the results of a different configuration (in {', '.join(changes[:5])}). "
-                "Choose another output folder, or delete that one."
+                f"{folder} holds {conflict}. Choose another output folder, or delete that one. "
+                f"To draw what it holds: kanbench report {shlex.quote(str(folder))}"
             )
         return
     ours = ["config.yaml", "dataset.yaml", "metrics.csv", "timings.csv", "summary.csv", "features.csv"]
@@ -136,7 +126,7 @@ def _default_folder(parent: Path, request: Request) -> tuple[Path, BaseFileLock]
             run = read_json(path)
         except InputError:
             continue
-        resumable = not run.get("finished") and not request.changes(path.parent, run)
+        resumable = not run.get("finished") and not request.conflict(path.parent, run)
         if resumable and (lock := _lock(path.parent)):
             return path.parent, lock
     parent.mkdir(parents=True, exist_ok=True)
@@ -154,24 +144,30 @@ def _default_folder(parent: Path, request: Request) -> tuple[Path, BaseFileLock]
 
 
 @contextmanager
+def hold(folder: Path, lock: BaseFileLock | None = None) -> Iterator[None]:
+    """Keep every other command out of the folder. `lock` is its lock, if that has been taken already."""
+    if (lock := lock or _lock(folder)) is None:
+        raise InputError(f"Another run is working in {folder}. Wait for it, or choose another output folder.")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
 def claim(out: str | None, name: str, request: Request) -> Iterator[Path]:
-    """Hold the folder for this run alone."""
-    lock: BaseFileLock | None
+    """The folder in which this request starts or goes on, held for it alone."""
+    lock = None
     if out is None:
         folder, lock = _default_folder(OUTPUTS / name, request)
     else:
         folder = Path(out).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-        lock = _lock(folder)
-    if lock is None:
-        raise InputError(f"Another run is working in {folder}. Wait for it, or choose another output folder.")
-    try:
+    with hold(folder, lock):
         _refuse_other_results(folder, request)
         for case in request.config["cases"]:
             discard_partial_files(folder / case)
         yield folder
-    finally:
-        lock.release()
 
 
 def package_versions() -> dict[str, str]:

@@ -14,17 +14,22 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
-from kanbench.models.equation.model import RangeWarning
+from kanbench.models.equation.model import EquationModel, RangeWarning
 from kanbench.models.equation.storage import dumps
 from kanbench.network.graph import Floats
 from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import Shap
+from kanbench.pipeline.pool import cpu_seconds
+from kanbench.pipeline.progress import showing_progress
 from kanbench.pipeline.status import error_message
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
 from kanbench.study.responses import Responses
 
 # pykan and shap seed the global generators, so a process runs one job at a time, even a Dask worker's
 _ONE_AT_A_TIME = threading.Lock()
+
+# Told of a job's label and its equation as soon as there is one, before SHAP and the other tables
+EquationListener = Callable[[str, EquationModel], None]
 
 
 @dataclass
@@ -38,41 +43,46 @@ class Outcome:
 
     @contextmanager
     def timed(self, step: str) -> Iterator[None]:
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), cpu_seconds()
         try:
             yield
         finally:
             self.seconds[f"{step}_wall_seconds"] = round(time.perf_counter() - wall, 3)
-            self.seconds[f"{step}_cpu_seconds"] = round(time.process_time() - cpu, 3)
+            self.seconds[f"{step}_cpu_seconds"] = round(cpu_seconds() - cpu, 3)
 
 
 @dataclass(frozen=True)
 class ModelJob:
+    label: str
     model: ModelPlan
     changes: dict[str, Any]  # to the model's settings
     protocol: Protocol
     train: Sample
     test: Sample
 
-    def __call__(self) -> Outcome:
+    def __call__(self, on_equation: EquationListener | None = None) -> Outcome:
         outcome = Outcome()
         with _ONE_AT_A_TIME, threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore", RangeWarning)  # such rows are counted in the record
             try:
-                self.run(outcome)
+                with showing_progress(self.label):
+                    self.run(outcome, on_equation)
             except Exception as error:
                 outcome.error = error_message(error)
                 outcome.texts = {"error.txt": traceback.format_exc()}
         outcome.warnings += dict.fromkeys(str(warning.message) for warning in caught)
         return outcome
 
-    def run(self, outcome: Outcome) -> None:
+    def run(self, outcome: Outcome, on_equation: EquationListener | None) -> None:
         raise NotImplementedError
 
-    def fit(self, outcome: Outcome) -> tuple[Any, Sample, Sample]:
+    def fit(self, train: Sample, outcome: Outcome) -> tuple[Any, Sample, Sample]:
+        """The estimator, the rows of `train` that it saw, and the test rows, which all models share."""
         with outcome.timed("fit"):
-            train, test = self.protocol.without_outliers(self.train, self.test)
-            return self.protocol.fit(self.model.build(self.changes), train), train, test
+            _, test = self.protocol.without_outliers(self.train, self.test)
+            train, _ = self.protocol.without_outliers(train, train)
+            estimator = self.model.build(self.changes | {"calibration_fraction": 0.0})
+            return self.protocol.fit(estimator, train), train, test
 
 
 @dataclass(frozen=True)
@@ -82,8 +92,8 @@ class TrialJob(ModelJob):
     number: int
     params: dict[str, Any]
 
-    def run(self, outcome: Outcome) -> None:
-        estimator, _, scored = self.fit(outcome)
+    def run(self, outcome: Outcome, on_equation: EquationListener | None) -> None:
+        estimator, _, scored = self.fit(self.train, outcome)
         scores = self.protocol.scores(scored, stage_predictions(estimator, scored.X))
         if not np.isfinite(scores["d2"]).all():
             raise InputError("Its predictions have no finite score.")
@@ -97,13 +107,18 @@ class FitJob(ModelJob):
     extras: frozenset[str]
     shap: Shap
 
-    def run(self, outcome: Outcome) -> None:
-        estimator, train, test = self.fit(outcome)
+    def run(self, outcome: Outcome, on_equation: EquationListener | None) -> None:
+        offered, calibration = self.protocol.for_calibration(self.train, self.model.calibration_fraction)
+        estimator, train, test = self.fit(offered, outcome)
+        if len(calibration):
+            estimator.calibrate(calibration.X, calibration.y)
         fitted = _Fitted(self, estimator, train, test, outcome)
         fitted.score()
-        fitted.describe()
+        fitted.describe(len(offered), len(calibration))
         if hasattr(estimator, "model_"):
-            fitted.keep_equation()
+            model = fitted.keep_equation()
+            if on_equation is not None:
+                on_equation(self.label, model)
         impossible = set() if len(fitted.preparation.inputs) == 2 else {"surface"}
         for name in sorted(self.extras - impossible):
             try:
@@ -135,7 +150,7 @@ class _Fitted:
             [train.assign(split="train"), test.assign(split="test")]
         )
 
-    def describe(self) -> None:
+    def describe(self, offered_rows: int, calibration_rows: int) -> None:
         self.outcome.record |= {
             "stages": list(self.test_predictions),
             "inputs": list(self.train.X.columns),
@@ -143,7 +158,8 @@ class _Fitted:
             "rows": {
                 "train": len(self.train),
                 "test": len(self.test),
-                "train_outliers": len(self.job.train) - len(self.train),
+                "calibration": calibration_rows,
+                "train_outliers": offered_rows - len(self.train),
                 "test_outliers": len(self.job.test) - len(self.test),
                 "imputed_cells": int(self.prepared_train.imputed.sum() + self.prepared_test.imputed.sum()),
                 "test_unseen": int(self.prepared_test.unseen.any(axis=1).sum()),
@@ -154,7 +170,7 @@ class _Fitted:
             "shap": None,
         }
 
-    def keep_equation(self) -> None:
+    def keep_equation(self) -> EquationModel:
         model = replace(self.estimator.model_, exposure=self.job.protocol.exposure)
         self.outcome.texts["model.json"] = dumps(model)
         if model.ladder is not None:
@@ -164,6 +180,7 @@ class _Fitted:
             self.outcome.record["rows"]["test_outside_range"] = int(
                 model.flags(self.test.X)["out_of_range"].sum()
             )
+        return model
 
     def predictions(self) -> pd.DataFrame:
         columns = {"predicted": list(self.test_predictions.values())[-1]}
@@ -187,15 +204,11 @@ class _Fitted:
     def relativities(self) -> pd.DataFrame:
         from kanbench.study.governance import relativities
 
-        X, tables = self.test.X[list(self.preparation.names)], []
-        for j, output in enumerate(self.outputs):
-
-            def predict(rows: pd.DataFrame, j: int = j) -> Floats:
-                return self.predict(self.preparation.transform(rows).X)[:, j]
-
-            table = relativities({self.job.model.name: predict}, X, self.test.weights, self.job.protocol.loss)
-            tables.append(table.assign(output=output))
-        return pd.concat(tables)
+        inputs, X, loss = self.preparation.inputs, self.prepared_test.X, self.job.protocol.loss
+        table = relativities(self.predict, inputs, X, self.test.weights, loss, self.outputs)
+        table.insert(0, "model", self.job.model.name)
+        self.outcome.record["relativities_on_all_rows"] = True  # up to version 0.2.1 they came from a sample
+        return table
 
     def shap(self) -> pd.DataFrame:
         from kanbench.study.attribution import explain
@@ -215,7 +228,8 @@ class _Fitted:
         self.outcome.record["shap"] = {
             "rows": found.rows,
             "test_rows": len(self.test),
-            "centres": found.centres,
+            "centres": len(found.background.rows),
+            "background": found.background.kind,
         }
         return pd.DataFrame(
             {"output": output, "input": name, "mean_abs_shap": found.importance[i, j]}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kanbench.pipeline.run.jobs import ModelJob, Outcome
 from kanbench.pipeline.run.tasks import Task
-from kanbench.pipeline.run.workers import Workers
+from kanbench.pipeline.run.workers import JobExecutor
 
 _POLL_SECONDS = 1.0  # how soon a cluster's new workers are noticed
 
@@ -22,7 +22,7 @@ class _Assignment(NamedTuple):
 class Scheduler:
     """A dying worker takes all running jobs with it. Each is run again, alone, to find the culprit."""
 
-    def __init__(self, tasks: Sequence[Task], workers: Workers, on_job: Callable[[], object]) -> None:
+    def __init__(self, tasks: Sequence[Task], workers: JobExecutor, on_job: Callable[[], object]) -> None:
         self.tasks = [task for task in tasks if task.status == "pending"]
         self.workers = workers
         self.on_job = on_job
@@ -84,9 +84,9 @@ class Scheduler:
         if any(assignment.alone for assignment in self.running.values()):
             return None
         # The last equations to be fitted share the cores among them
-        threads = max(1, self.workers.threads // max(1, sum(task.model.uses_threads for task in self.tasks)))
+        cores = max(1, self.workers.cores // max(1, sum(task.model.is_parallel for task in self.tasks)))
         for task in self.tasks:
-            if job := task.next_job(threads):
+            if job := task.next_job(cores):
                 return _Assignment(task, job)
         return None
 
@@ -106,5 +106,4 @@ class Scheduler:
 
 def _outcome(future: Future) -> Outcome | None:
     """A job returns its own errors, so anything else means that it was lost."""
-    result = None if future.exception() else future.result()
-    return result[0] if isinstance(result, list) else None
+    return None if future.cancelled() or future.exception() else future.result()

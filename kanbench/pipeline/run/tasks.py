@@ -11,7 +11,7 @@ from kanbench.pipeline.plan.cases import Case
 from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import RunSettings
 from kanbench.pipeline.run.jobs import FitJob, ModelJob, Outcome, TrialJob
-from kanbench.study.metrics import METRICS
+from kanbench.study.metrics import METRICS, is_fold
 from kanbench.study.protocol import objective
 from kanbench.study.records import read_json, write_csv, write_json
 from kanbench.study.tuning import Trial, Tuner
@@ -59,7 +59,7 @@ class Task:
 
     @property
     def is_fold(self) -> bool:
-        return self.scheme not in ("holdout", "features")
+        return is_fold(self.scheme)
 
     @property
     def cost(self) -> float:
@@ -71,7 +71,7 @@ class Task:
     def jobs_left(self) -> int:
         return 0 if self.status != "pending" else self.tuner.budget - len(self.tuner.trials) + 1
 
-    def next_job(self, threads: int) -> ModelJob | None:
+    def next_job(self, cores: int) -> ModelJob | None:
         """A job that can start now and has not been handed out."""
         if self.status != "pending":
             return None
@@ -79,7 +79,7 @@ class Task:
         for number in ready:
             if number not in self._running:
                 self._running.add(number)
-                return self._fit_job(threads) if number is None else self._trial_job(number)
+                return self._fit_job(cores) if number is None else self._trial_job(number)
         return None
 
     def record(self, job: ModelJob, outcome: Outcome) -> None:
@@ -97,18 +97,20 @@ class Task:
 
     def _trial_job(self, number: int) -> TrialJob:
         train, scored = self.case.split(self.scheme, self.fold)
+        train, _ = self.case.protocol.for_calibration(train, self.model.calibration_fraction)
         if self.settings.tune.score_on == "validation":
             train, scored = self.case.protocol.hold_out(train)
         params = self.tuner.ask(number)
-        changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1, calibration_fraction=0.0)
-        return TrialJob(self.model, changes, self.case.protocol, train, scored, number, params)
+        changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1)
+        label = f"{self.label}, trial {number}"
+        return TrialJob(label, self.model, changes, self.case.protocol, train, scored, number, params)
 
-    def _fit_job(self, threads: int) -> FitJob:
+    def _fit_job(self, cores: int) -> FitJob:
         best = self.tuner.best()
-        changes = self._changes(best.params if best else {}, n_jobs=threads)
+        changes = self._changes(best.params if best else {}, n_jobs=cores)
         train, test = self.case.split(self.scheme, self.fold)
         protocol, shap = self.case.protocol, self.settings.shap
-        return FitJob(self.model, changes, protocol, train, test, self._extras(), shap)
+        return FitJob(self.label, self.model, changes, protocol, train, test, self._extras(), shap)
 
     def _extras(self) -> frozenset[str]:
         holdout, explained = self.scheme == "holdout", self.settings.shap.models

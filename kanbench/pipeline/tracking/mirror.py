@@ -1,7 +1,5 @@
-"""MLflow as a mirror of the output folder. Nothing is lost when it cannot be reached."""
+"""MLflow's copy of a run, made from the output folder alone."""
 
-import logging
-import os
 import re
 import tempfile
 import time
@@ -14,16 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.pipeline.run.tasks import Task
-from kanbench.pipeline.tracking.store import Store, quiet_environment
-from kanbench.study.metrics import METRICS
+from kanbench.pipeline.tracking.store import Store
+from kanbench.study.metrics import METRICS, is_fold
 from kanbench.study.records import read_csv, read_json
+from kanbench.study.tuning import Trial
 
+MOST_RUNS = 50000  # that MLflow returns from one search
 _PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
-_KEY, _UNITS = "kanbench.key", "kanbench.units_logged"
+_KEY, _TASKS = "kanbench.key", "kanbench.units_logged"
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI's default is for LLM traces
 _LONGEST_NOTE, _LONGEST_PARAM, _LONGEST_NAME = 4900, 500, 120
-_ARTIFACTS = ("*.png", "equations.*", "model.json", "*.csv")
+# By name, so that no new table of rows can leave the machine unnoticed
+_TABLES = ("metrics", "trials", "shap", "response", "surface", "relativities")
+_ARTIFACTS = ("*.png", "equations.*", "model.json", *(f"{name}.csv" for name in _TABLES))
+_ROWS = "predictions.csv"
 
 
 def metric_names(outputs: Sequence[str]) -> dict[str, str]:
@@ -49,17 +51,13 @@ def _metrics(table: pd.DataFrame) -> dict[str, float]:
     return values
 
 
-class Tracker:
+class Mirror:
     """A run for each dataset and model. Its folds and trials are nested under it."""
 
-    def __init__(self, store: Store, experiment: str, run_key: str, started: datetime) -> None:
-        os.environ.update(quiet_environment())
-        from mlflow import MlflowClient
-
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self.run_key, self.started = run_key, int(1000 * started.timestamp())
-        with store.exclusive():
-            self.client = MlflowClient(store.uri)
+    def __init__(self, store: Store, experiment: str, log_rows: bool = False) -> None:
+        self.client = store.client()
+        self.artifacts = (*_ARTIFACTS, _ROWS) if log_rows else _ARTIFACTS
+        with store.lock:
             found = self.client.get_experiment_by_name(experiment)
             if found is None:
                 self.experiment = self.client.create_experiment(experiment, store.artifacts, _TRAINING_VIEW)
@@ -68,35 +66,41 @@ class Tracker:
                 if found.lifecycle_stage == "deleted":
                     self.client.restore_experiment(self.experiment)
 
-    def mirror(self, tasks: Sequence[Task]) -> None:
+    def log(self, root: Path, dataset: str, model: str) -> None:
         """Log the finished tasks of one dataset and model, unless that has been done."""
-        first = tasks[0]
-        name = f"{first.case.name}/{first.model.name}"
-        tags = {"dataset": first.case.name, "model": first.model.name, _KEY: f"{self.run_key}/{name}"}
-        query = f"tags.`{_KEY}` = '{tags[_KEY]}'"
-        earlier = self.client.search_runs([self.experiment], query, max_results=50000)
-        if any(run.data.tags.get(_UNITS) == str(len(tasks)) for run in earlier):
+        record, name = read_json(root / "run.json"), f"{dataset}/{model}"
+        schemes = {
+            folder: task["scheme"]
+            for task in record["units"]
+            if (task["dataset"], task["model"]) == (dataset, model)
+            and ((folder := root / task["folder"]) / "result.json").exists()
+        }
+        key = f"{record.get('run_key', record['started'])}/{name}"
+        earlier = self.client.search_runs(
+            [self.experiment], f"tags.`{_KEY}` = '{key}'", max_results=MOST_RUNS
+        )
+        if not schemes or any(run.data.tags.get(_TASKS) == str(len(schemes)) for run in earlier):
             return
         for stale in earlier:  # left by an interrupted attempt
             self.client.delete_run(stale.info.run_id)
-        place = {"folder": str((first.root / name).resolve())}
+        tags = {"dataset": dataset, "model": model, _KEY: key}
+        place = {"folder": str((root / name).resolve())}
         run = self.client.create_run(self.experiment, run_name=name, tags=tags | place).info.run_id
-        for task in tasks:
-            if task.scheme == "holdout":
-                self._log_task(run, task, tags)
+        # Nested runs are dated at the start of the whole run, so that they do not fill MLflow's first page
+        started = int(1000 * datetime.fromisoformat(record["started"]).timestamp())
+        for folder, scheme in schemes.items():
+            if scheme == "holdout":
+                self._log_task(run, folder, tags, started)
             else:
-                child = self._start_child(run, task.folder.name, tags)
-                self._log_task(child, task, tags)
+                child = self._start_child(run, folder.name, tags, started)
+                self._log_task(child, folder, tags, started)
                 self.client.set_terminated(child)
-        self._log(run, {}, _fold_means(tasks))
+        self._log(run, {}, _fold_means([folder for folder, scheme in schemes.items() if is_fold(scheme)]))
         self.client.set_terminated(run)
-        self.client.set_tag(run, _UNITS, len(tasks))
+        self.client.set_tag(run, _TASKS, len(schemes))
 
-    def _start_child(self, parent: str, name: str, tags: dict[str, str]) -> str:
-        """Dated at the start of the whole run, so that trials do not fill the first page of MLflow's list."""
-        return self.client.create_run(
-            self.experiment, self.started, tags | {_PARENT: parent}, name
-        ).info.run_id
+    def _start_child(self, parent: str, name: str, tags: dict[str, str], started: int) -> str:
+        return self.client.create_run(self.experiment, started, tags | {_PARENT: parent}, name).info.run_id
 
     def _log(self, run: str, params: dict[str, Any], metrics: dict[str, float]) -> None:
         from mlflow.entities import Metric, Param
@@ -108,46 +112,50 @@ class Tracker:
             [Param(key, str(value)[:_LONGEST_PARAM]) for key, value in params.items()],
         )
 
-    def _log_task(self, run: str, task: Task, tags: dict[str, str]) -> None:
-        result = read_json(task.folder / "result.json")
-        metrics = _metrics(read_csv(task.folder / "metrics.csv")) | result["seconds"]
+    def _log_task(self, run: str, folder: Path, tags: dict[str, str], started: int) -> None:
+        result = read_json(folder / "result.json")
+        trials = [Trial(**trial) for trial in read_json(folder / "trials.json")] if result["tuning"] else []
+        metrics = _metrics(read_csv(folder / "metrics.csv")) | result["seconds"]
         if result["equation"]:
             metrics["equation_size"] = float(np.mean(result["equation"]["sizes"]))
-            self._log_equation(run, task)
-        self._log(run, result["params"] | {"trials": task.model.trials}, metrics)
-        for path in (path for pattern in _ARTIFACTS for path in task.folder.glob(pattern)):
+            self._log_equation(run, folder)
+            if result["scheme"] == "holdout":
+                self._log_model(run, folder)
+        self._log(run, result["params"] | {"trials": len(trials)}, metrics)
+        for path in (path for pattern in self.artifacts for path in folder.glob(pattern)):
             self.client.log_artifact(run, str(path))
-        for number, trial in sorted(task.tuner.trials.items()):
+        for trial in trials:
             failure = {"error": trial.error[:_LONGEST_NOTE]} if trial.error else {}
-            child = self._start_child(run, f"trial {number}", tags | failure)
+            child = self._start_child(run, f"trial {trial.number}", tags | failure, started)
             scores = {} if trial.score is None else {"objective": trial.score} | trial.stage_scores
             self._log(child, trial.params, scores | {"cpu_seconds": trial.cpu_seconds})
-            ended = self.started + int(1000 * trial.wall_seconds)
+            ended = started + int(1000 * trial.wall_seconds)
             self.client.set_terminated(child, "FAILED" if trial.error else "FINISHED", ended)
 
-    def _log_equation(self, run: str, task: Task) -> None:
-        from mlflow import pyfunc
-
-        lines = (task.folder / "equations.txt").read_text(encoding="utf-8").splitlines()
+    def _log_equation(self, run: str, folder: Path) -> None:
+        lines = (folder / "equations.txt").read_text(encoding="utf-8").splitlines()
         note = "\n".join(f"    {line}" for line in lines if line.strip() and not line.startswith("#"))
         if len(note) > _LONGEST_NOTE:
             note = note[:_LONGEST_NOTE] + " ...\n\nThe artifact equations.txt has all of it."
         self.client.set_tag(run, _NOTE, note)
-        if task.scheme == "holdout":
-            with tempfile.TemporaryDirectory() as folder:
-                pyfunc.save_model(
-                    path := str(Path(folder, "model")),
-                    loader_module="kanbench.pipeline.pyfunc",
-                    data_path=str(task.folder / "model.json"),
-                    pip_requirements=[f"kanbench=={metadata.version('kanbench')}"],
-                )
-                self.client.log_artifacts(run, path, "model")
+
+    def _log_model(self, run: str, folder: Path) -> None:
+        from mlflow import pyfunc
+
+        with tempfile.TemporaryDirectory() as scratch:
+            pyfunc.save_model(
+                path := str(Path(scratch, "model")),
+                loader_module="kanbench.pipeline.pyfunc",
+                data_path=str(folder / "model.json"),
+                pip_requirements=[f"kanbench=={metadata.version('kanbench')}"],
+            )
+            self.client.log_artifacts(run, path, "model")
 
 
-def _fold_means(tasks: Sequence[Task]) -> dict[str, float]:
-    tables = [read_csv(task.folder / "metrics.csv") for task in tasks if task.is_fold]
-    if not tables:
+def _fold_means(folders: Sequence[Path]) -> dict[str, float]:
+    if not folders:
         return {}
+    tables = [read_csv(folder / "metrics.csv") for folder in folders]
     test = pd.concat(tables).query("split == 'test'")
     means = test.groupby(["scheme", "stage"])[list(METRICS)].mean().stack()
     return {"/".join(key): value for key, value in means.items()}

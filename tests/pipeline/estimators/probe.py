@@ -1,5 +1,6 @@
 """A quick estimator that fails, dies or waits on demand."""
 
+import logging
 import os
 import time
 from itertools import count
@@ -16,6 +17,7 @@ class Probe(LinearRegressor):
         self.offset, self.fail_above, self.die_above, self.gate = offset, fail_above, die_above, gate
 
     def fit(self, X, y, sample_weight=None, validation_mask=None):
+        logging.getLogger("kanbench.progress").info("offset %s", self.offset)
         if self.offset > self.die_above:
             os._exit(1)
         if self.offset > self.fail_above:

@@ -22,8 +22,8 @@ def plan(kanbench, monkeypatch, tmp_path):
 
     def make(*words):
         plans = []
-        monkeypatch.setattr("kanbench.pipeline.run.runner.run", lambda plan: plans.append(plan) or 0)
-        kanbench(*words)
+        monkeypatch.setattr("kanbench.pipeline.run.runner.run", lambda plan, _: plans.append(plan) or 0)
+        kanbench(*words, "tracking.enabled=false")
         return plans[0]
 
     return make

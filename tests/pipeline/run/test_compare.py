@@ -5,10 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 from kanbench import load
-from kanbench.pipeline.run.folder import fingerprint
 from kanbench.study.protocol import Protocol
 
 ROLES = ["compare", "trips.csv", "--target", "y", "--time", "day", "--group", "site"]
@@ -155,16 +153,3 @@ def test_folds_are_added_only_where_they_are_needed_and_possible(
     monkeypatch.setattr("kanbench.pipeline.run.runner._Run.execute", count)
     kanbench(*PLAIN, *words, "tracking.enabled=false")
     assert counts == expected
-
-
-def test_only_a_folder_of_the_first_release_keeps_its_five_folds(kanbench, trips, lean):
-    words = [*PLAIN, "model=linear", "baselines=[boosting]", "+baseline.boosting.max_iter=2", *lean]
-    kanbench(*words, "compare.folds=5")
-    assert "compare.folds" in kanbench(*words, status=2).err
-    run = json.loads(Path("run/run.json").read_text())
-    run["versions"]["kanbench"] = "0.1.0"
-    run["fingerprint"] = fingerprint(yaml.safe_load(Path("run/config.yaml").read_text()), "0.1.0")
-    Path("run/run.json").write_text(json.dumps(run))
-    assert "Resuming" in kanbench(*words).err
-    assert pd.read_csv("run/metrics.csv")["fold"].nunique() == 5
-    assert "compare.folds" in kanbench(*words, "compare.folds=6", status=2).err

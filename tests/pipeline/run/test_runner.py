@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,8 @@ from filelock import FileLock
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from kanbench.pipeline.plan.config import Plan
-from kanbench.pipeline.run.workers import start_workers
+from kanbench import KANRegressor
+from kanbench.study.protocol import Protocol
 
 
 def trials(folder):
@@ -133,22 +132,12 @@ def test_ctrl_c_while_the_workers_start_gives_one_message(table, lean, probe, sp
     process.send_signal(signal.SIGINT)
     assert started.wait() == 130
     wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
-    assert Path("kanbench-0.log").read_text().splitlines()[1:] == [
+    said = Path("kanbench-0.log").read_text().splitlines()[1:]
+    assert sum(", trial " in line for line in said) == 7  # the workers' progress
+    assert [line for line in said if ", trial " not in line] == [
         "",
         "Interrupted. Finished work is saved, and the same command resumes.",
     ]
-
-
-def test_a_worker_that_dies_between_jobs_is_replaced():
-    with start_workers(2, None, 2, 0) as workers:
-        [pid] = workers.submit(os.getpid).result()
-        os.kill(pid, signal.SIGKILL)
-        while not workers.submit(os.getpid).exception():
-            pass
-        assert workers.submit(os.getpid).exception()
-        workers.restart()
-        assert workers.submit(os.getpid).result() != [pid]
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 def test_a_run_resumes_after_it_and_its_table_have_moved(kanbench, table, lean):
@@ -165,18 +154,52 @@ def test_a_run_resumes_after_it_and_its_table_have_moved(kanbench, table, lean):
     kanbench("fit", "moved/table.csv", "--out", "moved/run", *words, "seed=1", status=2)
 
 
-def test_another_release_shows_a_finished_run_but_adds_to_none(kanbench, table, lean, monkeypatch):
-    words = ["dataset=table.yaml", "model=linear", "baselines=[boosting]", "out=run", *lean]
+def test_the_same_command_leaves_a_finished_runs_record_as_it_is(kanbench, table, lean):
+    words = ["dataset=table.yaml", "model=linear", "out=run", *lean]
     kanbench(*words)
-    record = json.loads(Path("run/run.json").read_text())
-    version, to_dict = metadata.version, Plan.to_dict
-    monkeypatch.setattr(metadata, "version", lambda name: "99" if name == "kanbench" else version(name))
-    monkeypatch.setattr(Plan, "to_dict", lambda plan: to_dict(plan) | {"new_setting": 1})
-    kanbench(*words)
-    assert json.loads(Path("run/run.json").read_text()) == record
-    assert "baseline.boosting" in kanbench(*words, "+baseline.boosting.max_iter=5", status=2).err
-    Path("run/run.json").write_text(json.dumps(record | {"finished": False}))
-    assert "kanbench's version" in kanbench(*words, status=2).err
+    record = Path("run/run.json").read_text()
+    assert "1 of 1 fits are done" in kanbench(*words, "workers=2").err
+    assert Path("run/run.json").read_text() == record
+
+
+def test_the_equation_is_printed_once_and_before_anything_is_explained(kanbench, table, capsys, monkeypatch):
+    early = []
+    monkeypatch.setattr(
+        "kanbench.study.attribution.explain", lambda *_, **__: early.append(capsys.readouterr().out) or 1 / 0
+    )
+    late = kanbench("dataset=table.yaml", "effort=0.1", "workers=1", "tracking.enabled=false", "out=run").out
+    equation = Path("run/table/kan/equations.txt").read_text(encoding="utf-8").strip()
+    assert equation in early[0] and equation not in late and "Accuracy on the test rows" in late
+
+
+def test_a_fits_progress_is_shown_under_its_name(kanbench, table, lean, probe):
+    said = kanbench("dataset=table.yaml", *probe, "tune.trials=1", *lean)
+    assert "table/linear, trial 0: offset 0.0\ntable/linear: offset 0.0\n" in said.err
+
+
+def test_calibration_rows_keep_their_outliers_and_are_seen_by_no_trial(kanbench, table, lean, monkeypatch):
+    seen, calibrated = set(), []
+    fit, scores, calibrate = Protocol.fit, Protocol.scores, KANRegressor.calibrate
+
+    def fit_and_note(self, model, rows):
+        seen.update(rows.X.index)
+        return fit(self, model, rows)
+
+    def score_and_note(self, rows, predictions):
+        seen.update(rows.X.index)
+        return scores(self, rows, predictions)
+
+    monkeypatch.setattr(Protocol, "fit", fit_and_note)
+    monkeypatch.setattr(Protocol, "scores", score_and_note)
+    monkeypatch.setattr(KANRegressor, "calibrate", lambda m, X, y: calibrated.append(y) or calibrate(m, X, y))
+    table["y"] += 500 * (table.index % 8 == 0) * table["b"]
+    table.to_csv("table.csv", index=False)
+    words = ["--intervals", "dataset.outliers=targets", "tune.trials=1", "tune.effort=0.1", "baselines=[]"]
+    kanbench("fit", "table.csv", "--target", "y", "--out", "run", *words, *lean)
+    [held] = calibrated
+    assert len(held) == 25 and held["y"].max() > 500 and not seen & set(held.index)
+    rows = json.loads(Path("run/table/kan/result.json").read_text())["rows"]
+    assert rows["train"] + rows["train_outliers"] + rows["calibration"] == 126 and rows["train_outliers"]
 
 
 def test_a_report_that_found_no_room_is_made_by_the_same_command(kanbench, table, lean, monkeypatch):

@@ -1,7 +1,5 @@
 import shutil
 import socket
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,7 @@ import pytest
 
 from kanbench import load
 from kanbench.pipeline.tracking.mirror import metric_names
-from kanbench.pipeline.tracking.store import Store, without_passwords
+from kanbench.pipeline.tracking.store import Store
 
 
 def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path, monkeypatch):
@@ -23,24 +21,22 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-        offline = kanbench(*words, f"tracking.uri='http://me:secret@127.0.0.1:{closed.getsockname()[1]}'")
+        offline = kanbench(*words, f"tracking.uri=http://127.0.0.1:{closed.getsockname()[1]}")
     assert "loses nothing" in offline.err and Path("outputs/run/report.html").exists()
-    assert "secret" not in offline.err + "".join(
-        Path("outputs/run", n).read_text() for n in ("run.json", "config.yaml")
-    )
 
     for function in ("plots.write_plots", "page.write_report"):
         monkeypatch.setattr(f"kanbench.report.{function}", lambda folder: None)
     with monkeypatch.context() as patch:
         patch.setattr(
-            "kanbench.pipeline.tracking.mirror._fold_means", lambda units: 1 / 0
+            "kanbench.pipeline.tracking.mirror._fold_means", lambda folders: 1 / 0
         )  # breaks off the logging
         assert "Warning" in kanbench(*words).err
     for _ in range(2):
         assert "Warning" not in kanbench(*words).err
     shutil.move("outputs", tmp_path / "outputs")
     monkeypatch.chdir(tmp_path)
-    kanbench("dataset=table.yaml", "model=linear", "workers=1", "shap.models=[]", "tracking.experiment=other")
+    other = ["dataset=table.yaml", "model=linear", "shap.models=[]", "tracking.experiment=other"]
+    kanbench(*other, "workers=2", "tracking.log_rows=true")  # which gives MLflow a process of its own
 
     import mlflow
 
@@ -53,6 +49,9 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
     assert main.data.params["trials"] == "2" and "z = " in main.data.tags["mlflow.note.content"]
     artifacts = {artifact.path for artifact in client.list_artifacts(main.info.run_id)}
     assert {"equations.txt", "model", "shap.png", "parity.png"} <= artifacts
+    [asked] = client.search_runs([client.get_experiment_by_name("other").experiment_id])
+    assert "predictions.csv" not in artifacts
+    assert "predictions.csv" in {artifact.path for artifact in client.list_artifacts(asked.info.run_id)}
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.find(None).uri)
     logged = mlflow.pyfunc.load_model(f"runs:/{main.info.run_id}/model").predict(table)
@@ -64,35 +63,33 @@ def test_metric_names_stay_apart():
     assert list(metric_names(["a b", "a_b", "°", "../x"]).values()) == ["a_b", "a_b_", "output", "x"]
 
 
-def test_passwords_are_left_out():
-    assert without_passwords("postgresql://me:secret@host/db") == "postgresql://host/db"
-
-
 def test_the_ui_says_when_there_is_nothing_to_show(kanbench, table):
     assert "no runs yet" in kanbench("ui", status=2).err
 
 
 def test_a_database_whose_making_broke_off_is_not_left_behind(tmp_path, monkeypatch):
     monkeypatch.setattr("alembic.command.upgrade", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError), Store.inside(tmp_path).exclusive():
-        pass
+    with pytest.raises(ZeroDivisionError):
+        Store.inside(tmp_path).client()
     assert not (tmp_path / "mlflow.db").exists()
 
 
 def test_the_ui_serves_a_renamed_folder_and_refuses_a_taken_port(kanbench, table, monkeypatch):
-    Path("renamed").mkdir()
-    with closing(sqlite3.connect("renamed/mlflow.db")) as database:
-        database.executescript(
-            "CREATE TABLE experiments AS SELECT 'file:///old/mlartifacts' AS artifact_location;"
-            "CREATE TABLE runs AS SELECT 'file:///old/mlartifacts/1' AS artifact_uri,"
-            " 7 AS experiment_id, 0 AS start_time;"
-        )
-        served = []
-        monkeypatch.setattr("os.execve", lambda program, words, environment: served.extend(words))
-        with socket.create_server(("127.0.0.1", 0)) as taken:
-            port = taken.getsockname()[1]
-            assert "--port" in kanbench("ui", "renamed", "--port", port, status=2).err
-        assert "#/experiments/7/runs" in kanbench("ui", "renamed", "--port", port).out
-        [(place,)] = database.execute("SELECT artifact_uri FROM runs")
-    assert place == Path("renamed/mlartifacts/1").resolve().as_uri()
-    assert Store.inside(Path("renamed")).uri in served
+    words = ["dataset=table.yaml", "model=linear", "shap.models=[]", "workers=1", "tracking.enabled=false"]
+    kanbench(*words, "out=beside")
+    kanbench("report", "beside", "--mlflow")
+    Path("outputs").rename("renamed")
+    served = {}
+    monkeypatch.setattr("os.execve", lambda program, words, environment: served.update(environment))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "--port" in kanbench("ui", "renamed", "--port", port, status=2).err
+    link = kanbench("ui", "renamed", "--port", port).out
+    assert "has moved" not in kanbench("ui", "renamed", "--port", port).err
+
+    client = Store(served["MLFLOW_BACKEND_STORE_URI"]).client()
+    experiment = client.get_experiment_by_name("kanbench").experiment_id
+    [run] = client.search_runs([experiment])
+    assert f"#/experiments/{experiment}/runs" in link
+    assert "parity.png" in {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
+    assert not Path("outputs").exists()

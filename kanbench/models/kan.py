@@ -14,6 +14,7 @@ from kanbench.errors import InputError
 from kanbench.fitting.settings import Settings, check_settings
 from kanbench.models.base.fitted import EquationRegressor
 from kanbench.models.base.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
+from kanbench.models.base.marks import check_marks, weights_without_marks, with_gaps
 from kanbench.models.base.rows import calibration_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.model import EquationModel
@@ -37,6 +38,8 @@ class KANRegressor(EquationRegressor):
     loss : "squared_error", or with a log link "poisson", "gamma" or "tweedie" (of `tweedie_power`).
     monotonic_cst : {column name or position: 1 or -1}, or 1, 0 or -1 for each column.
     calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`.
+    missing_values : Numbers that mark a gap, such as [-999]. Rows with one as their target are left out.
+    real_values : Numbers that look like such marks but are measurements. `fit` stops at one in neither list.
     n_jobs : Threads, or None for all cores. The result does not depend on it.
     random_state : The same integer gives the same equation.
 
@@ -68,6 +71,8 @@ class KANRegressor(EquationRegressor):
         start: str = Settings.start,
         symbolic: bool = Settings.symbolic,
         validation_fraction: float = Settings.validation_fraction,
+        missing_values: Sequence[float] = (),
+        real_values: Sequence[float] = (),
         n_jobs: int | None = None,
         random_state: Any = Settings.seed,
     ) -> None:
@@ -89,6 +94,8 @@ class KANRegressor(EquationRegressor):
         self.start = start
         self.symbolic = symbolic
         self.validation_fraction = validation_fraction
+        self.missing_values = missing_values
+        self.real_values = real_values
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -121,7 +128,10 @@ class KANRegressor(EquationRegressor):
 
         self._forget_model()
         self.check()
-        settings, table = self._settings(), as_table(X)
+        settings, table = self._settings(), with_gaps(as_table(X), self.missing_values)
+        sample_weight = weights_without_marks(y, sample_weight, len(table), self.missing_values)
+        if network is None:  # else the rows are those that it was trained on
+            check_marks(table, y, sample_weight, self.missing_values, self.real_values)
         calibration = None
         if self.calibration_fraction:
             sample_weight, calibration = self._set_aside(
@@ -162,6 +172,9 @@ class KANRegressor(EquationRegressor):
         from kanbench.report.network import plot_network
 
         return plot_network(self._model, stage)
+
+    def _checked_table(self, X: Any) -> Any:
+        return with_gaps(super()._checked_table(X), self.missing_values)
 
     def _settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}

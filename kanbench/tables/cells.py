@@ -4,6 +4,7 @@ Text is examined once for each distinct value, so the cost on a long column is t
 """
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ GAPS_AMONG_NUMBERS = BLANKS | {
     *("na", "n.a.", "none", "missing", "-", "--", "–", "—", "."),
     *("#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
 }
+FEW_LABELS = 12  # distinct values that are plausible as labels whatever they look like
 TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -72,6 +74,14 @@ def to_numbers(column: pd.Series) -> Floats:
     if (infinite := np.isinf(values)).any():
         raise InputError(f"{locate(column, int(infinite.argmax()))} is infinite; correct or empty the cell.")
     return values
+
+
+def without_marks(table: pd.DataFrame, marks: Sequence[str]) -> pd.DataFrame:
+    """The table with gaps in place of these words and numbers."""
+    if not marks:
+        return table
+    numbers, _ = parse_numbers(pd.Series(list(marks), dtype=object))
+    return table.mask(table.isin([*marks, *numbers[~np.isnan(numbers)]]))
 
 
 def stray_word_error(column: pd.Series, stray: NDArray[np.bool_], advice: str = "") -> InputError:

@@ -1,6 +1,6 @@
 """The options of the commands. File and column names are options here, so that Hydra never parses them."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 
 from kanbench.equations.export import FORMATS
 from kanbench.loss_names import LOSS_NAMES
@@ -17,6 +17,25 @@ _DESCRIPTIONS = {
 COMMANDS = tuple(_DESCRIPTIONS)
 
 _TABLE = "CSV, TSV (also compressed), whitespace-separated text, xlsx, xls or Parquet"
+_READING = {
+    "sheet": ("SHEET", "of a workbook: its name, or its number from 1"),
+    "header_row": ("N", "the row that holds the names, or 0 if there is none"),
+    "rows": ("SPANS", "the rows of data, as 24-63, 24- or 2-20,22-41"),
+    "columns": ("SPANS", "the table's columns, as 4-6 or D-F"),
+    "names": ("A,B,...", "the columns' names, in place of the file's"),
+    "fill_down": ("A,B,...", "columns in which an empty cell repeats the value above it"),
+}
+
+
+def _add_reading_options(parser: ArgumentParser) -> None:
+    for key, (value, meaning) in _READING.items():
+        parser.add_argument(f"--{key.replace('_', '-')}", dest=f"read_{key}", metavar=value, help=meaning)
+
+
+def reading_words(options: Namespace) -> list[str]:
+    """Those options as the settings that they stand for."""
+    typed = {key: getattr(options, f"read_{key}") for key in _READING}
+    return [f"dataset.read.{key}={value}" for key, value in typed.items() if value is not None]
 
 
 def _add_study_options(parser: ArgumentParser) -> None:
@@ -46,7 +65,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--intervals", action="store_true", help="set a fifth of the training rows aside for them"
     )
-    parser.add_argument("--sheet", help="of a workbook: its name, or its number from 1")
+    _add_reading_options(parser)
     parser.add_argument("--out", metavar="DIR", help="by default outputs/<name>/<time>/")
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="such as effort=5 or tune.trials=20"
@@ -80,7 +99,7 @@ def parser_for(command: str) -> ArgumentParser:
         parser.add_argument(
             "--interval", type=float, metavar="SHARE", help="add limits that hold this share, as 0.9"
         )
-        parser.add_argument("--sheet", help="of a workbook: its name, or its number from 1")
+        _add_reading_options(parser)
         parser.add_argument("--out", metavar="FILE", help="by default standard output")
         parser.add_argument(
             "overrides", nargs="*", metavar="dataset.read.KEY=VALUE", help="how to read the file"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kanbench.errors import InputError
-from kanbench.pipeline.cli.arguments import COMMANDS, parser_for
+from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
 from kanbench.pipeline.plan.overrides import escape, key_of, literal
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
 from kanbench.pipeline.status import guarded
@@ -24,7 +24,6 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
     from kanbench.tables.reading.options import ReadOptions
 
     path = Path(options.file).expanduser().absolute()
-    sheet = [] if options.sheet is None else [f"sheet={options.sheet}"]
     roles = ("drop", "categorical", "increasing", "decreasing", "group", "time", "weight", "exposure")
     # `compare` has a scheme for each of these columns; `fit` has only its one split to honour them in
     split = next(
@@ -33,7 +32,7 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
     return {role: getattr(options, role) for role in roles} | {
         "name": path.name.lstrip(".").partition(".")[0],
         "path": str(path),
-        "read": asdict(ReadOptions.from_words([*sheet, *reading])),
+        "read": asdict(ReadOptions.from_words([*reading_words(options), *reading])),
         "targets": options.target,
         "loss": options.loss or ("poisson" if options.exposure else "squared_error"),
         "split": split,

@@ -12,10 +12,11 @@ from kanbench.files import atomic_path
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import load
+from kanbench.pipeline.cli.arguments import reading_words
 from kanbench.tables.cells import to_numbers
 from kanbench.tables.columns import find_column, matching_columns
 from kanbench.tables.reading.options import ReadOptions
-from kanbench.tables.reading.table import read_table
+from kanbench.tables.reading.table import KnownInputs, read_table
 
 _SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a rung's equation
 _FLAG_MEANINGS = {
@@ -41,13 +42,13 @@ def _refuse_to_overwrite(out: str | None, *sources: str) -> None:
 
 
 def _read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
-    used = [model.preparation.inputs[position] for position in model.network.used_inputs]
-    sheet = [] if options.sheet is None else [f"sheet={options.sheet}"]
+    inputs = model.preparation.inputs
     return read_table(
         options.file,
-        ReadOptions.from_words([*sheet, *options.overrides]),
-        wanted=[column.name for column in used],
-        as_text=[column.name for column in used if column.levels],
+        ReadOptions.from_words([*reading_words(options), *options.overrides]),
+        wanted=[column.name for column in inputs],
+        as_text=[column.name for column in inputs if column.levels],
+        known=KnownInputs(model.preparation.columns, [level for column in inputs for level in column.levels]),
     )
 
 

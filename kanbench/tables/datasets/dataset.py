@@ -1,8 +1,6 @@
 """A configured dataset: its columns in their roles, and its training and test rows."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,21 +10,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
-from kanbench.network.graph import Floats
-from kanbench.tables.cells import distinct_labels, label, level_key, locate, to_numbers
-from kanbench.tables.columns import quoted
+from kanbench.network.graph import Floats, Mask
+from kanbench.tables.cells import distinct_labels, label, level_key, locate, parse_numbers, to_numbers
+from kanbench.tables.datasets.ambiguities import check_block_labels, check_marks, remarks
 from kanbench.tables.datasets.dates import to_times
 from kanbench.tables.datasets.roles import resolve_roles
-from kanbench.tables.datasets.sources import Source, read_source
+from kanbench.tables.datasets.sources import SourceRows, read_source
 from kanbench.tables.datasets.spec import DatasetSpec, dataset_names, parse_spec, read_spec_file
-from kanbench.tables.limits import MAX_LEVELS
 from kanbench.tables.preparation.copies import copy_codes
 from kanbench.tables.preparation.kinds import Kind, classify
+from kanbench.tables.preparation.marks import SETTLED
 
 Positions = NDArray[np.intp]
 
 _SCORED_ON = ("targets", "weight", "exposure", "filters", "caps", "split", "test_size", "drop_test_outliers")
-_PUNCTUATION = re.compile(r"[ _]|(?<=[^\W\d])-(?=\w)|\.$")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,15 +116,13 @@ def _caveat(spec: DatasetSpec) -> str:
     return changed and f"The figures cannot be compared with the published ones, because of {changed}."
 
 
-def _select_rows(source: Source, spec: DatasetSpec) -> None:
+def _select_rows(source: SourceRows, spec: DatasetSpec) -> None:
     table = source.table
     keep = np.ones(len(table), dtype=bool)
     for rule in spec.filters:
         passes = np.ones(len(table), dtype=bool)
         if rule.values:
-            codes, labels = distinct_labels(table[rule.column])
-            wanted = {level_key(label(value)) for value in rule.values}
-            passes &= np.append(labels.map(level_key).isin(wanted), False)[codes]
+            passes &= _has_value(table[rule.column], rule.values)
         if rule.min is not None:
             passes &= to_numbers(table[rule.column]) >= rule.min
         if rule.max is not None:
@@ -145,16 +140,32 @@ def _select_rows(source: Source, spec: DatasetSpec) -> None:
         source.given_test = None if source.given_test is None else source.given_test[keep]
 
 
-def _assemble(source: Source, spec: DatasetSpec, seed: int) -> Dataset:
+def _has_value(column: pd.Series, values: tuple[str, ...]) -> Mask:
+    """Values are text as typed. One that no cell spells so is sought as a number: 2.50 finds 2.5."""
+    codes, labels = distinct_labels(column)
+    keys, wanted = (
+        labels.map(level_key),
+        pd.Series([level_key(label(value)) for value in values], dtype=object),
+    )
+    numbers = parse_numbers(wanted[~wanted.isin(keys)])[0]
+    return np.append(keys.isin(wanted) | np.isin(parse_numbers(labels)[0], numbers), False)[codes]
+
+
+def _assemble(source: SourceRows, spec: DatasetSpec, seed: int) -> Dataset:
     table = source.table
     units = source.units | {entry.column: entry.unit for entry in spec.units}
+    table.attrs["units"] = units
     kinds = {name: _kind(table[name], spec) for name in spec.inputs}
     X = pd.DataFrame({name: _input(table[name], kind) for name, kind in kinds.items()}, index=table.index)
     y = pd.DataFrame({name: to_numbers(table[name]) for name in spec.targets}, index=table.index)
+    for name, kind in kinds.items():
+        check_block_labels(X[name], kind, spec)
+        source.notes += remarks(table[name], kind, spec)
+    numeric = [name for name in X if kinds[name] is Kind.NUMBER]
+    check_marks({name: column.to_numpy() for name, column in (*X[numeric].items(), *y.items())}, spec)
     for frame in (X, y):
-        frame.attrs["units"] = {name: unit for name, unit in units.items() if name in frame}
+        frame.attrs = {"units": {name: unit for name, unit in units.items() if name in frame}, SETTLED: True}
     X.attrs["numeric"] = [name for name in spec.numeric if name in X]
-    source.notes += [note for name in X.select_dtypes("category") for note in _near_twins(X[name])]
     time = to_times(table[spec.time], spec.read.date_format) if spec.time else None
     groups = _group_codes(table, spec.group) if spec.group else None
     copies = copy_codes(X[[name for name in X if kinds[name] in (Kind.NUMBER, Kind.CATEGORY)]], y.to_numpy())
@@ -187,17 +198,6 @@ def _input(column: pd.Series, kind: Kind) -> Any:
     if kind is Kind.CATEGORY:
         return column.astype("category").array
     return to_numbers(column) if kind is Kind.NUMBER else column.array
-
-
-def _near_twins(column: pd.Series) -> list[str]:
-    """`SS 316` and `SS-316` are probably one category, but only the table's owner can know."""
-    spellings: dict[str, dict[str, str]] = {}
-    for text in distinct_labels(column)[1][:MAX_LEVELS]:
-        plain = _PUNCTUATION.sub("", unicodedata.normalize("NFKC", text))
-        spellings.setdefault(level_key(plain), {}).setdefault(level_key(text), text)
-    twins = [quoted(list(same.values())) for same in spellings.values() if len(same) > 1]
-    listed = "; ".join(twins[:5])
-    return [f"Kept apart in {column.name!r}, though spelled nearly alike: {listed}."] * bool(twins)
 
 
 def _amounts(column: pd.Series, what: str, zero_allowed: bool) -> Floats:

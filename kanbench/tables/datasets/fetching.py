@@ -1,15 +1,20 @@
-"""Getting the paper's files: from a folder, or from the cache, which pip fills on first use."""
+"""Getting tables from elsewhere: the paper's, from a folder or a cache that pip fills, and OpenML's."""
 
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import warnings
 import zipfile
+import zlib
 from functools import cache
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import platformdirs
 import yaml
 from filelock import FileLock
@@ -19,6 +24,7 @@ from kanbench.files import atomic_path
 from kanbench.tables.resources import resource
 
 _DOWNLOAD_SECONDS = 900
+_SILENCE_SECONDS = 30  # after which a connection to OpenML counts as stalled
 _OFFLINE = "Without a network, put the files in a folder and set dataset.folder or KANBENCH_DATA to it."
 
 
@@ -87,3 +93,25 @@ def _download_wheel(folder: Path) -> Path:
         reason = (done.stderr.strip().splitlines() or ["no reason given"])[-1]
         raise InputError(f"pip could not download {requirement} ({reason}). {_OFFLINE}")
     return wheel
+
+
+def openml_table(number: int, setting: str) -> pd.DataFrame:
+    """`setting` is the one that gives a file in its place."""
+    from sklearn.datasets import fetch_openml
+
+    earlier = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENCE_SECONDS)  # `fetch_openml` takes no timeout
+    try:
+        with warnings.catch_warnings(action="ignore"):  # one for each retry
+            table = fetch_openml(data_id=number, as_frame=True, n_retries=1).frame
+    except (OSError, ValueError, EOFError, HTTPException, zlib.error) as error:
+        is_cut = isinstance(error, EOFError | HTTPException | zlib.error)
+        reason = "the download was cut short" if is_cut else error
+        raise InputError(
+            f"OpenML dataset {number} cannot be fetched ({reason}). Try again, or set {setting}=FILE."
+        ) from None
+    finally:
+        socket.setdefaulttimeout(earlier)
+    for name in table.select_dtypes(exclude="number"):  # ARFF's quotation marks come through
+        table[name] = table[name].astype(object).map(lambda v: v.strip("'") if isinstance(v, str) else v)
+    return table

@@ -1,6 +1,7 @@
 """A dataset's rows as its sources give them, before any column has a role."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,15 +9,18 @@ import numpy as np
 import pandas as pd
 
 from kanbench.errors import InputError
+from kanbench.tables.cells import without_marks
 from kanbench.tables.columns import find_column, matching_columns
-from kanbench.tables.datasets.fetching import benchmark_file, checksum
+from kanbench.tables.datasets.fetching import benchmark_file, checksum, openml_table
 from kanbench.tables.datasets.microreactor import reflect
 from kanbench.tables.datasets.spec import DatasetSpec
 from kanbench.tables.reading.table import read_table
 
+_PADDED_NUMBER = re.compile(r"0\d+|\d+\.\d*0")  # the codes 010 and 1.10 are not 10 and 1.1
+
 
 @dataclass
-class Source:
+class SourceRows:
     table: pd.DataFrame
     checksum: str
     units: dict[str, str] = field(default_factory=dict)
@@ -24,22 +28,22 @@ class Source:
     given_test: np.ndarray | None = None  # marks the rows that came from a test file
 
 
-def read_source(spec: DatasetSpec) -> Source:
+def read_source(spec: DatasetSpec) -> SourceRows:
     source = _read_part(spec, spec.path, spec.files, spec.openml)
     if spec.test_path or (spec.test_files and not spec.path):
         _append_test_rows(source, _read_part(spec, spec.test_path, spec.test_files, None))
     return source
 
 
-def _read_part(spec: DatasetSpec, path: str | None, files: tuple[str, ...], openml: int | None) -> Source:
+def _read_part(spec: DatasetSpec, path: str | None, files: tuple[str, ...], openml: int | None) -> SourceRows:
     if path:
         source = _read_file(Path(path).expanduser(), spec)
     elif files:
         parts = [_read_file(benchmark_file(name, spec.folder), spec) for name in files]
         table = pd.concat([part.table for part in parts], axis="columns")
-        source = Source(table, _combined(*(part.checksum for part in parts)))
+        source = SourceRows(table, _combined(*(part.checksum for part in parts)))
     elif openml:
-        source = _fetch_openml(openml, "dataset.path")
+        source = _read_openml(openml, spec, "dataset.path")
     else:
         raise InputError(f"Dataset {spec.name!r} needs its file: set dataset.path=FILE.")
     if spec.join != DatasetSpec.join:
@@ -49,32 +53,25 @@ def _read_part(spec: DatasetSpec, path: str | None, files: tuple[str, ...], open
     return source
 
 
-def _read_file(path: Path, spec: DatasetSpec) -> Source:
+def _read_file(path: Path, spec: DatasetSpec) -> SourceRows:
     as_text = [*spec.categorical, *spec.group, *spec.drop, *filter(None, [spec.time, spec.join.key])]
-    table = read_table(path, spec.read, wanted=spec.targets, as_text=as_text)
+    as_text += [rule.column for rule in spec.filters if any(map(_PADDED_NUMBER.fullmatch, rule.values))]
+    table = read_table(path, spec.read, wanted=[*spec.targets, *spec.numeric], as_text=as_text)
     about, table.attrs = table.attrs, {}
-    return Source(table, checksum(path), about["units"], about["notes"])
+    return SourceRows(table, checksum(path), about["units"], about["notes"])
 
 
-def _fetch_openml(number: int, setting: str) -> Source:
-    from sklearn.datasets import fetch_openml
-
-    try:
-        table = fetch_openml(data_id=number, as_frame=True).frame
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"OpenML dataset {number} cannot be fetched ({error}). Set {setting}=FILE."
-        ) from None
-    for name in table.select_dtypes(exclude="number"):  # ARFF's quotation marks come through
-        table[name] = table[name].astype(object).map(lambda v: v.strip("'") if isinstance(v, str) else v)
-    return Source(table, hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest())
+def _read_openml(number: int, spec: DatasetSpec, setting: str) -> SourceRows:
+    table = without_marks(openml_table(number, setting), spec.read.missing)
+    hashes = pd.util.hash_pandas_object(table).to_numpy()
+    return SourceRows(table, hashlib.sha256(hashes.tobytes()).hexdigest())
 
 
 def _combined(*checksums: str) -> str:
     return checksums[0] if len(checksums) == 1 else hashlib.sha256(" ".join(checksums).encode()).hexdigest()
 
 
-def _append_test_rows(source: Source, test: Source) -> None:
+def _append_test_rows(source: SourceRows, test: SourceRows) -> None:
     names = {match: name for name in source.table for match in matching_columns(name, test.table.columns)}
     for name in source.table.columns.difference(list(names.values())):
         find_column(name, test.table.columns, "the test file")
@@ -89,12 +86,12 @@ def _append_test_rows(source: Source, test: Source) -> None:
     source.notes += [f"Test file: {note}" for note in test.notes]
 
 
-def _join(source: Source, spec: DatasetSpec) -> None:
+def _join(source: SourceRows, spec: DatasetSpec) -> None:
     join = spec.join
     if join.key and join.path:
         other = _read_file(Path(join.path).expanduser(), spec)
     elif join.key and join.openml:
-        other = _fetch_openml(join.openml, "dataset.join.path")
+        other = _read_openml(join.openml, spec, "dataset.join.path")
     else:
         raise InputError("A join needs dataset.join.key and dataset.join.path.")
     own = source.table[find_column(join.key, source.table.columns)]

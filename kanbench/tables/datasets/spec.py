@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 
@@ -22,14 +22,14 @@ _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
 def _listed(value: Any) -> Any:
-    return () if value is None else (value,) if isinstance(value, str | int) else value
+    return () if value is None else (value,) if isinstance(value, str | int | float) else value
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 @dataclass(frozen=True)
-class Unit:
+class ColumnUnit:
     column: str
     unit: str
 
@@ -77,7 +77,7 @@ class DatasetSpec:
     drop: Names = ()
     categorical: Names = ()
     numeric: Names = ()
-    units: tuple[Unit, ...] = ()
+    units: tuple[ColumnUnit, ...] = ()
     weight: str | None = None
     exposure: str | None = None
     time: str | None = None
@@ -90,6 +90,7 @@ class DatasetSpec:
     # Rows
     caps: tuple[Cap, ...] = ()
     filters: tuple[Filter, ...] = ()
+    real_values: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()  # though they look like marks
     outliers: Literal["none", "targets", "all"] = "none"
     outlier_factor: Annotated[float, Field(gt=0)] = 1.5
     drop_test_outliers: bool = False
@@ -105,7 +106,7 @@ class DatasetSpec:
 
 
 _ADAPTER = TypeAdapter(DatasetSpec)
-_SECTIONS = {"join": Join, "read": ReadOptions, "units": Unit, "caps": Cap, "filters": Filter}
+_SECTIONS = {"join": Join, "read": ReadOptions, "units": ColumnUnit, "caps": Cap, "filters": Filter}
 
 
 def parse_spec(values: Mapping[str, Any]) -> DatasetSpec:
@@ -121,9 +122,20 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "unexpected_keyword_argument":
         known = fields(_SECTIONS[place[0]] if len(place) > 1 else DatasetSpec)
         return f"{key} is not a setting. {suggestion(place[-1], [entry.name for entry in known])}"
+    if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+        return str(cause)
     if problem["type"] == "missing":
         return f"{key} is missing."
     return f"{key} is {problem['input']!r}: {problem['msg']}."
+
+
+class _AsTyped(yaml.SafeLoader):
+    """Leaves scalars as text, where YAML reads 010 as 8, 1.10 as 1.1 and NO as false."""
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsTyped.construct_scalar)
+_NOT_TEXT = ("tweedie_power", "pykan", "fnn")  # models take these as they are; `parse_spec` converts the rest
 
 
 def dataset_names() -> list[str]:
@@ -142,7 +154,13 @@ def read_spec_file(name: str | os.PathLike[str], expand: bool = True) -> dict[st
         path = resource("conf") / "dataset" / f"{name}.yaml"
     try:
         # Hydra's own reader, so that a file means the same here as on the command line
-        values: Any = OmegaConf.to_container(OmegaConf.load(io.BytesIO(path.read_bytes())), resolve=expand)
+        content = path.read_bytes()
+        config = OmegaConf.load(io.BytesIO(content))
+        if isinstance(config, DictConfig):
+            for key, value in (yaml.load(content, _AsTyped) or {}).items():
+                if key not in _NOT_TEXT:
+                    config[key] = value
+        values: Any = OmegaConf.to_container(config, resolve=expand)
     except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"{path} cannot be read as a dataset's settings: {error}") from None
     if not isinstance(values, dict):

@@ -45,7 +45,7 @@ class Preparation:
     @classmethod
     def fit(cls, table: Any) -> "Preparation":
         """Learn from a DataFrame or a 2-D array. `attrs` may hold `units`, and names to keep as `numeric`."""
-        frame = _as_frame(table)
+        frame = as_frame(table)
         check_size(*frame.shape)
         if frame.empty:
             raise InputError(f"The table has {len(frame)} rows and {frame.shape[1]} input columns.")
@@ -104,7 +104,7 @@ class Preparation:
         return Prepared(X, imputed, unseen)
 
     def _with_own_names(self, table: Any) -> pd.DataFrame:
-        frame = _as_frame(table)
+        frame = as_frame(table)
         fitted_on_array = self.columns == _positional_names(len(self.columns))
         if _has_names(table) and not (fitted_on_array and frame.columns.intersection(self.columns).empty):
             return frame
@@ -145,7 +145,7 @@ def _is_plain_matrix(table: Any, preparation: Preparation) -> bool:
     )
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
+def as_frame(table: Any) -> pd.DataFrame:
     if _has_names(table):
         names = [str(name) for name in table.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

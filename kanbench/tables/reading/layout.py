@@ -1,141 +1,170 @@
 """Where the table begins: titles, then the names, perhaps a row of units, then the data."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import GAPS_AMONG_NUMBERS
-from kanbench.tables.reading.numerals import read_numeral
+from kanbench.tables.cells import label
+from kanbench.tables.columns import matching_columns
+from kanbench.tables.limits import MAX_COLUMNS, check_size
+from kanbench.tables.reading.doubts import Doubt, setting
+from kanbench.tables.reading.grid import Grid, Layout, Row, extent, is_blank, is_comment, is_number, is_word
+from kanbench.tables.reading.options import ReadOptions
 
-HEAD_ROWS = 200  # the names must be within these
+HEAD_ROWS = 200  # in which the names are sought, unless a setting says where to look
 
-RULE = re.compile(r"[-=_+*|:` ]{3,}")  # a line drawn with characters
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|\S{0,4}|\S*[/°%^²³·*-].{0,10}|(?:unit|second|minute|hour|day|month|year|met[er]{2}"
-    r"|degree|count|percent|ratio|dimensionless|unitless|kelvin|celsius|gram|volt|watt)s?",
-    re.IGNORECASE,
-)
+_SAMPLE_ROWS = 30
+_UNIT_LETTERS = 5  # a longer word is more likely a name
 _NO_UNIT = {"", "-", "–"}
-_METADATA_ROWS = 20
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: list[str]  # empty for a file without names
-    units: list[str]
-    start: int  # rows above the data
-    notes: list[str]
-
-
-def is_number(cell: str) -> bool:
-    return read_numeral(cell) is not None
-
-
-def is_word(cell: str) -> bool:
-    return cell.casefold() not in GAPS_AMONG_NUMBERS and not is_number(cell)
-
-
-def find_layout(head: list[list[str]], header_row: int | None) -> Layout:
-    """`head` is the first rows of the file, each a list of stripped cells."""
-    if header_row == 0:
-        return Layout([], [], 0, [])
-    rows = _Rows(head, below=header_row or 0)
-    header = rows.find_header() if header_row is None else header_row - 1
+def find_layout(grid: Grid, options: ReadOptions, wanted: Sequence[str]) -> Layout:
+    """`wanted` are names that the user has typed: the row that has them holds the names."""
+    start = max(min(span.start for span in options.row_spans), (options.header_row or 0) + 1)
+    head = _Head(list(islice(grid.rows(), start + HEAD_ROWS)), start, options, wanted)
+    header = options.header_row
     if header is None:
-        return Layout([], [], rows.filled[0], ["The file has no names, so its columns are x1, x2 and so on."])
-    if header not in rows.filled:
-        raise InputError(f"Row {header + 1} cannot hold the names: it is empty or too far down.")
-    notes = [f"The names are in row {header + 1}; the text above was skipped."] * (header > rows.filled[0])
-    names = [head[header][0].removeprefix("# "), *head[header][1:]]
-    below = next((row for row in rows.filled if row > header), None)
-    if below is None or not (rows.is_heading(below) or set(head[below]) <= _NO_UNIT):
-        return Layout(names, [], header + 1, notes)
-    cells = [cell for cell in head[below] if cell]
-    if header_row is None and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) <= len(cells):
-        raise InputError(
-            f"Rows {header + 1} and {below + 1} could both hold the names. Set dataset.read.header_row="
-            f"{below + 1}, or dataset.read.header_row={header + 1} if row {below + 1} holds units."
-        )
-    units = [re.sub(r"^[(\[]([^()\[\]]*)[)\]]$", r"\1", cell) for cell in head[below]]
-    return Layout(names, units, below + 1, [*notes, f"Row {below + 1} was read as units."])
+        header = 0 if options.names and options.rows else head.find_header()
+    elif header and header not in head.filled:
+        raise Doubt(f"Row {header} cannot hold the names: it is empty.", [header])
+    below = [number for number in head.filled if number > header]
+    units = below.pop(0) if header and below and head.holds_units(below[0], header) else 0
+    below = [number for number in below if number >= start and not is_comment(head.rows[number])]
+    if not below:
+        raise InputError("It has no rows of data below its names.")
+    first = next((number for number in below if head.is_data(number)), below[0])
+    counts = _cell_counts(head.rows, header, first, options, grid.separator)
+    columns = options.positions(max(len(head.rows[header]), len(head.rows[first])))
+    if not columns:
+        raise Doubt(f"Row {first} has none of the columns under dataset.read.columns.", [first])
+    numeric = [j for j in head.numeric if j in columns]
+    layout = Layout(max(start, header + 1, units + 1) if header else below[0], columns, numeric, counts)
+    if header > head.filled[0] and options.header_row is None:
+        grid.notes.append(f"The names are in row {header}; the text above was skipped.")
+    if units:
+        grid.notes.append(f"Row {units} was read as units.")
+    return _named(layout, head.rows[header], head.rows[units], options.names)
 
 
-class _Rows:
-    """The first rows, judged against the lower half of them, which is taken to be data."""
+def _cell_counts(rows: list[Row], header: int, first: int, options: ReadOptions, separator: str) -> range:
+    """With more or fewer cells than these, a row's values may be under the wrong names."""
+    names, data = rows[header], rows[first]
+    if options.names or not header:
+        names = data
+    # Some programs omit the last, empty cells. Between spaces, that cannot be told from a name with a space.
+    may_end_early = separator != " " and (options.header_row or options.columns)
+    if extent(data) > len(names) or (extent(names) > len(data) and not may_end_early):
+        reason = f"Row {first} has {extent(data)} cells, but row {header} has {extent(names)} names."
+        raise Doubt(reason, [header, first])
+    fewest = min(extent(names), len(data)) if header else len(data)
+    if options.columns:
+        return range(max(options.positions(fewest), default=0) + 1, MAX_COLUMNS + 1)
+    return range(fewest, max(len(names), len(data)) + 1)
 
-    def __init__(self, head: list[list[str]], below: int) -> None:
-        width = max(map(len, head), default=0)
-        self.cells = [row + [""] * (width - len(row)) for row in head]
-        self.filled = [i for i, row in enumerate(head) if any(c and not RULE.fullmatch(c) for c in row)]
+
+def _named(layout: Layout, names: Row, units: Row, given: Sequence[str]) -> Layout:
+    headings = [[row[j] for j in layout.columns if j < len(row) and row[j]] for row in (names, units) if row]
+    stated = {j: label(name.removeprefix("# ") if j == 0 else name) for j, name in enumerate(names)}
+    if given:
+        if len(given) != len(layout.columns):
+            counts = f"{len(given)} names for {len(layout.columns)} columns"
+            raise Doubt(f"dataset.read.names has {counts}.", [layout.first_row])
+        stated = dict(zip(layout.columns, map(label, given), strict=True))
+    bare = {j: re.sub(r"^[(\[]([^()\[\]]*)[)\]]$", r"\1", unit) for j, unit in enumerate(units)}
+    bare = {j: unit for j, unit in bare.items() if unit not in _NO_UNIT}
+    return replace(layout, names=stated, units=bare, headings=headings)
+
+
+class _Head:
+    """The first rows by their numbers, judged against a sample of the data among them."""
+
+    def __init__(self, rows: list[Row], start: int, options: ReadOptions, wanted: Sequence[str]) -> None:
+        width = max(map(len, rows), default=0)
+        check_size(0, width, "It")
+        self.rows, self.start, self.options, self.wanted = [[], *rows], start, options, wanted
+        positions = options.positions(width)
+        self.cells = [{j: row[j] if j < len(row) else "" for j in positions} for row in self.rows]
+        self.filled = [n for n, cells in enumerate(self.cells) if not is_blank(list(cells.values()))]
         if not self.filled:
-            raise InputError("It is empty.")
-        rest = [i for i in self.filled if i >= below] or self.filled
-        columns = list(zip(*(self.cells[i] for i in rest[len(rest) // 2 :][-30:]), strict=True))
-        self.used = [j for j, column in enumerate(columns) if 4 * sum(map(bool, column)) > len(column)]
+            raise InputError("It is empty" + (" in those columns." if options.columns else "."))
+        chosen = [n for n in self.filled if n >= start and any(n in span for span in options.row_spans)]
+        sample = [n for n in chosen if any(map(is_number, self.cells[n].values()))] or chosen
+        sample = sample[len(sample) // 2 :][:_SAMPLE_ROWS]
+        columns = {j: [self.cells[n][j] for n in sample] for j in positions}
+        self.used = [j for j, column in columns.items() if 4 * sum(map(bool, column)) > len(column)]
         self.numeric = [
-            j for j in self.used if sum(map(is_number, columns[j])) >= max(1, sum(map(is_word, columns[j])))
+            j
+            for j in self.used
+            if sum(map(is_number, columns[j])) >= max(1, sum(map(self._is_word, columns[j])))
         ]
 
-    def is_full(self, row: int) -> bool:
+    def _is_word(self, cell: str) -> bool:
+        return is_word(cell) and cell not in self.options.missing
+
+    def _is_full(self, number: int) -> bool:
         """An exported index has no name, so the first cell may be empty."""
-        needed = self.used[1:] if len(self.used) > 1 else self.used
-        return all(self.cells[row][j] for j in needed)
+        return all(self.cells[number][j] for j in self.used[1:] or self.used)
 
-    def is_wide(self, row: int) -> bool:
-        return self.is_full(row) or sum(bool(self.cells[row][j]) for j in self.used) > max(
-            2, len(self.used) / 2
-        )
+    def _is_wide(self, number: int) -> bool:
+        """As opposed to a title or a `key, value` line."""
+        filled = sum(bool(self.cells[number][j]) for j in self.used)
+        return self._is_full(number) or filled > max(2, len(self.used) / 2)
 
-    def is_heading(self, row: int) -> bool:
-        """Words where the data have numbers, and none of the data's own labels."""
-        cells = [self.cells[row][j] for j in self.numeric]
-        numbers, words = sum(is_number(c) and c != "1" for c in cells), sum(map(is_word, cells))
-        return words > 0 and numbers == 0 and words >= cells.count("1") and not self._has_labels(row)
+    def _is_heading(self, number: int) -> bool:
+        """Words where the data have numbers. The unit of a pure number may be written 1."""
+        cells = [self.cells[number][j] for j in self.numeric]
+        words = sum(map(self._is_word, cells))
+        return words >= max(1, cells.count("1")) and not any(is_number(c) for c in cells if c != "1")
 
-    def _has_labels(self, row: int) -> bool:
-        others = [self.cells[i] for i in self.filled if i > row and self.cells[i] != self.cells[row]]
-        return any(
-            is_word(self.cells[row][j]) and any(other[j] == self.cells[row][j] for other in others[2:])
-            for j in self.used
-            if j not in self.numeric
-        )
+    def is_data(self, number: int) -> bool:
+        cells = [self.cells[number][j] for j in self.numeric]
+        return self._is_wide(number) and any(map(is_number, cells)) and not any(map(self._is_word, cells))
 
-    def find_header(self) -> int | None:
-        runs = [(kind, list(rows)) for kind, rows in groupby(self.filled, self.is_heading)]
-        for position, (heading, rows) in enumerate(runs):
-            is_last = not any(kind for kind, _ in runs[position + 1 : -1])
-            if not heading:
-                if self._are_data(rows) and (position or len(rows) > 1):
-                    break
-            elif (wide := [row for row in rows if self.is_wide(row)]) and (
-                is_last or self._are_data(runs[position + 1][1])
-            ):
-                last_block = [row for row in wide if set(range(row, wide[-1])) <= set(rows)]
-                return min(last_block, key=self._flaws)
-        return self._header_among_numbers()
+    def _has_wanted(self, number: int) -> bool:
+        names = [label(cell.removeprefix("# ")) for cell in self.cells[number].values()]
+        return any(matching_columns(name, names) for name in self.wanted)
 
-    def _flaws(self, row: int) -> tuple[bool, bool]:
-        """Comments and the spanning labels of a two-row header give way to a row of distinct names."""
-        named = Counter(cell for cell in self.cells[row] if cell)
-        return self.cells[row][0].startswith("# "), not self.is_full(row) or max(named.values()) > 1
-
-    def _are_data(self, rows: list[int]) -> bool:
-        """As opposed to `key, value` lines, which are narrow, or few and set apart by an empty row."""
-        wide = [row for row in rows if self.is_wide(row)]
-        set_apart = rows[-1] + 1 not in self.filled and rows[-1] < self.filled[-1]
-        return bool(wide) and not (set_apart and len(rows) < _METADATA_ROWS and len(self.used) < 4)
-
-    def _header_among_numbers(self) -> int | None:
-        """For tables of text alone, and for names that are partly numbers, such as wavelengths."""
-        first = next((row for row in self.filled if self.is_wide(row)), self.filled[0])
-        if any(map(is_word, self.cells[first])) and not (self.numeric and self._has_labels(first)):
+    def find_header(self) -> int:
+        """The row of names, or 0. It is among the last adjacent rows of words above the data."""
+        data = next((n for n in self.filled if n >= self.start and self.is_data(n)), len(self.rows))
+        filled = [n for n in self.filled if not self._is_remark(n)] or self.filled
+        headings = [n for n in filled if n < data and self._is_wide(n) and self._is_heading(n)]
+        if block := [n for count, n in enumerate(reversed(headings)) if n == headings[-1] - count]:
+            return min(block, key=self._flaws)
+        # What remains: tables of text alone, names that are numbers, such as wavelengths, and no names.
+        first = next((n for n in filled if self._is_wide(n)), filled[0])
+        if self._has_wanted(first) or not self.numeric:
             return first
-        if first > self.filled[0] and not self.cells[self.filled[0]][0].startswith("#"):
-            raise InputError(
-                f"No row above row {first + 1} has a name for each of its {len(self.used)} columns. Set "
-                "dataset.read.header_row (0 if there are no names) or dataset.read.separator."
-            )
-        self.filled = self.filled[self.filled.index(first) :]
-        return None
+        worded = [n for n in filled if n <= first and any(self._is_word(self.cells[n][j]) for j in self.used)]
+        is_numbered = self.wanted and all(re.fullmatch(r"x\d+", name) for name in self.wanted)
+        if worded and worded[0] < first:
+            raise Doubt(f"No row above row {first} has a name for each of its columns.", worded)
+        if worded and not (is_numbered and first == data):
+            offers = {
+                setting(header_row=first): "takes it as the names",
+                setting(header_row=0): "reads it as data",
+            }
+            raise Doubt(f"Row {first} could be the names or data.", worded, offers)
+        return 0
+
+    def _is_remark(self, number: int) -> bool:
+        """`numpy.savetxt` writes the names as a comment."""
+        may_be_names = self._has_wanted(number) if self.wanted else self._is_heading(number)
+        return is_comment(self.rows[number]) and not may_be_names
+
+    def _flaws(self, number: int) -> tuple[int, ...]:
+        """Comments and the spanning labels of a two-row header give way to a row of distinct names."""
+        names = [cell for cell in self.cells[number].values() if cell]
+        is_spanning = not self._is_full(number) or len(set(names)) < len(names)
+        return not self._has_wanted(number), is_comment(self.rows[number]), is_spanning, number
+
+    def holds_units(self, number: int, header: int) -> bool:
+        cells = [cell for cell in self.cells[number].values() if cell not in _NO_UNIT]
+        if cells and (not self._is_heading(number) or is_comment(self.rows[number])):
+            return False
+        are_names = 2 * sum(cell.isalpha() and len(cell) > _UNIT_LETTERS for cell in cells) > len(cells)
+        if are_names and not (self.options.header_row or self._has_wanted(header)):
+            raise Doubt(f"Rows {header} and {number} could both hold the names.", [header, number])
+        return True

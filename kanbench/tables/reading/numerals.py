@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 _PLAIN_CHARACTERS = str.maketrans(
@@ -18,6 +19,7 @@ _DIGITS = {  # thousands come in threes, or in India's 12,34,567
     "comma": re.compile(r"(?P<whole>\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(?P<fraction>\d+))?"),
 }
 _LONGEST = 60
+_VOTES = 2_000  # cells that settle the decimal mark
 
 
 class Numeral(NamedTuple):
@@ -53,7 +55,12 @@ def _value(found: re.Match[str], decimal: str) -> float | None:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark shown by most of the cells that can be read in only one way."""
-    numerals = [numeral for numeral in map(read_numeral, cells) if numeral]
-    points = sum(numeral.comma is None for numeral in numerals)
-    commas = sum(numeral.point is None for numeral in numerals)
+    numerals = (read_numeral(cell) for cell in cells if "." in cell or "," in cell)
+    votes = list(islice((n.comma is None for n in numerals if n and None in (n.point, n.comma)), _VOTES))
+    points, commas = votes.count(True), votes.count(False)
     return None if points == commas else "point" if points > commas else "comma"
+
+
+def says_percent(name: str) -> bool:
+    """Under such a name or unit, 45% is 45 and not 0.45."""
+    return bool(re.search(r"%|percent|pct|prct", name, re.IGNORECASE))

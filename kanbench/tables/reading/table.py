@@ -4,32 +4,38 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from kanbench.errors import InputError
-from kanbench.tables.cells import label
-from kanbench.tables.columns import matching_columns, quoted
+from kanbench.tables.cells import label, without_marks
+from kanbench.tables.columns import find_column
 from kanbench.tables.limits import MAX_BYTES, check_size
 from kanbench.tables.reading.conversion import Converter
-from kanbench.tables.reading.delimited import read_delimited
-from kanbench.tables.reading.layout import Layout
-from kanbench.tables.reading.numerals import decimal_mark
+from kanbench.tables.reading.delimited import TextGrid
+from kanbench.tables.reading.doubts import Doubt, setting, spans
+from kanbench.tables.reading.grid import Grid, filled_rows
+from kanbench.tables.reading.layout import find_layout
+from kanbench.tables.reading.naming import check_one_table, numbered_names, stated_names
 from kanbench.tables.reading.options import ReadOptions
-from kanbench.tables.reading.rows import data_rows, filled_cells, skipped_note
-from kanbench.tables.reading.sums import ends_in_sums
-
-__all__ = ["ReadOptions", "read_table"]
+from kanbench.tables.reading.rows import text_rows
+from kanbench.tables.reading.totals import ends_in_sums, judge_labelled, statistic_labels
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException)
-_SAMPLE_CELLS = 20_000
+_SPANS_LISTED = 10
+
+
+class KnownInputs(NamedTuple):
+    """What a fitted model knows of the table that it is to be applied to."""
+
+    columns: Sequence[str] = ()  # in the order of its training table
+    labels: Collection[str] = ()  # of all its categories
 
 
 def read_table(
@@ -37,11 +43,13 @@ def read_table(
     options: ReadOptions | None = None,
     wanted: Sequence[str] = (),
     as_text: Sequence[str] = (),
+    known: KnownInputs | None = None,
 ) -> pd.DataFrame:
     """Read CSV, TSV or whitespace-separated text (also compressed), a workbook or Parquet.
 
     The index holds the file's row numbers, `attrs["units"]` any units that it states, and `attrs["notes"]`
-    what was skipped. `wanted` names columns that identify the sheet; those in `as_text` stay text.
+    what was skipped. `wanted` names columns that identify the sheet and the row of names; those in `as_text`
+    stay text. With `known` the rows are read for prediction, and none that has a number is skipped.
     """
     path, options = Path(path).expanduser(), options or ReadOptions()
     try:
@@ -49,9 +57,18 @@ def read_table(
             raise InputError("It is a folder, not a file." if path.is_dir() else "There is no such file.")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"It is larger than {MAX_BYTES / 1e9:g} GB, which is the limit.")
-        table = _read(path, options, wanted, as_text)
+        if path.suffix.lower() in _PARQUET:
+            table = _read_parquet(path, options)
+        else:
+            grid = _open_grid(path, options, wanted)
+            try:
+                table = _read_grid(grid, options, wanted, as_text, known)
+            except Doubt as doubt:
+                raise doubt.explained(grid, wanted) from None
         if table.empty:
             raise InputError("It has no rows of data below its names.")
+        for name in (find_column(name, table.columns) for name in options.fill_down):
+            table[name] = table[name].ffill()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except _DAMAGE as error:
@@ -59,73 +76,93 @@ def read_table(
     return table
 
 
-def _read(path: Path, options: ReadOptions, wanted: Sequence[str], as_text: Sequence[str]) -> pd.DataFrame:
-    if path.suffix.lower() in _PARQUET:
-        return _read_parquet(path, options.missing)
+def _open_grid(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Grid:
     if path.suffix.lower() in _WORKBOOKS:
-        from kanbench.tables.reading.workbooks import read_workbook
+        from kanbench.tables.reading.workbooks import SheetGrid
 
-        (layout, cells), separator = read_workbook(path, options, wanted), ""
-    else:
-        layout, cells, separator = read_delimited(path, options)
-    cells, skipped = data_rows(cells, layout.names)
-    names, beside = _names(layout, cells, [*wanted, *as_text])
-    if beside:
-        cells = cells[np.logical_or.reduce([filled_cells(cells[j]) for j in names], initial=False)]
-    decimal = options.decimal or decimal_mark(_sample(cells))
-    converter = Converter(decimal, separator == ";", options.missing)
-    textual = {match for name in as_text for match in matching_columns(name, names.values())}
-    stated, columns, units = dict(enumerate(layout.units)), {}, {}
-    for j, name in names.items():
-        column, unit = cells[j].rename(name), stated.get(j, "")
-        if name in textual:
-            columns[name] = converter.as_text(column)
-        else:
-            columns[name], unit = converter.convert(column, unit)
-        if unit not in ("", "-"):
-            units[name] = unit
-    table = pd.DataFrame(columns)
-    if ends_in_sums(table):
-        table, skipped = table.iloc[:-1], sorted([*skipped, table.index[-1]])
-    notes = [f"Skipped as notes beside the table: column {', '.join(map(str, beside))}."] * bool(beside)
-    table.attrs = {"units": units, "notes": layout.notes + skipped_note(skipped) + notes}
-    return table
+        return SheetGrid(path, options, wanted)
+    return TextGrid(path, options)
 
 
-def _read_parquet(path: Path, missing: tuple[str, ...]) -> pd.DataFrame:
+def _read_parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     import pyarrow.parquet
 
+    if options.rows or options.columns or options.names:
+        raise InputError("Parquet says where its table is, so rows, columns and names cannot be set.")
     with pyarrow.parquet.ParquetFile(path) as source:
         check_size(source.metadata.num_rows, source.metadata.num_columns, "It")
         table = source.read().to_pandas()
     table = table.reset_index(drop=not any(table.index.names)).rename(columns=label)
-    if missing:
-        table = table.mask(table.isin([*missing, *pd.to_numeric(list(missing), errors="coerce")]))
+    table = without_marks(table, options.missing)
     table.attrs = {"units": {}, "notes": []}
     return table.set_axis(range(1, len(table) + 1))
 
 
-def _names(layout: Layout, cells: pd.DataFrame, asked_for: list[str]) -> tuple[dict[int, str], list[int]]:
-    """Each column's name by its position, and the numbers of those with no name and only a few values."""
-    stated, names, beside = dict(enumerate(layout.names)), {}, []
-    for j in cells.columns:
-        if name := label(stated.get(j, "")):
-            names[j] = name
-        elif values := filled_cells(cells[j]).sum():
-            if not layout.names:
-                names[j] = f"x{len(names) + 1}"
-            elif 2 * values >= len(cells) or matching_columns(f"Unnamed {j + 1}", asked_for):
-                names[j] = f"Unnamed {j + 1}"
-            else:
-                beside.append(j + 1)
-    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
-        raise InputError(
-            f"More than one column is named {quoted(repeated)}. Rename them, or set "
-            "dataset.read.header_row if the names are in another row."
+def _read_grid(
+    grid: Grid, options: ReadOptions, wanted: Sequence[str], as_text: Sequence[str], known: KnownInputs | None
+) -> pd.DataFrame:
+    layout = find_layout(grid, options, wanted)
+    cells = everything = filled_rows(grid.cells(layout, options.row_spans), layout.columns)
+    known_labels = {text.casefold() for text in known.labels} if known else set()
+    if not options.rows_are_data:
+        cells = _without(cells, text_rows(cells, layout, known_labels, options.missing))
+    if cells.empty:
+        return cells
+    if layout.names:
+        names = stated_names(cells, layout, [*wanted, *as_text])
+    else:
+        names = numbered_names(cells, bool(options.columns), known.columns if known else ())
+        grid.notes.append(
+            f"The file has no names, so its columns are {', '.join([*names.values()][:3])}, ..."
         )
-    return names, beside
+    if beside := [j + 1 for j in cells.columns if j not in names and (cells[j] != "").any()]:
+        grid.notes.append(f"Skipped as notes beside the table: column {', '.join(spans(beside))}.")
+        cells = filled_rows(cells, list(names))
+    converter = Converter.for_cells(cells, grid, options, wanted, as_text)
+    if not options.rows_are_data:
+        cells = _without_totals(cells, names, converter, known_labels, is_predicting=known is not None)
+    if not options.columns:
+        check_one_table(cells, list(names))
+    table, units = converter.table(cells, names, layout.units)
+    if not options.rows_are_data and ends_in_sums(table.select_dtypes("number")):
+        if known:
+            raise _total_or_data(table.index, [table.index[-1]])
+        table = table.iloc[:-1]
+    if options.rows:
+        grid.notes.append(f"Rows read, as dataset.read.rows says: {_listed(list(options.rows))}.")
+    if len(skipped := everything.index.difference(table.index)):
+        grid.notes.append(f"Skipped as totals, notes or repeated names: row {_listed(spans(skipped))}.")
+    table.attrs = {"units": units, "notes": grid.notes}
+    return table
 
 
-def _sample(cells: pd.DataFrame) -> list[str]:
-    rows = cells.iloc[:: max(1, cells.size // _SAMPLE_CELLS)]
-    return [cell for _, column in rows.items() for cell in column.tolist() if isinstance(cell, str)]
+def _without_totals(
+    cells: pd.DataFrame, names: dict[int, str], converter: Converter, known: set[str], is_predicting: bool
+) -> pd.DataFrame:
+    labels = statistic_labels(cells)
+    labels = labels[[label(text).casefold() not in known for text in labels]]
+    if not 0 < len(labels) < len(cells):
+        return cells
+    table, _ = converter.table(cells.mask(cells.isin(labels.unique()), ""), names, {})
+    numbers = table.select_dtypes(exclude="string").apply(pd.to_numeric, errors="coerce")
+    proved, partly, by_name = judge_labelled(numbers, labels)
+    if (proved or partly) if is_predicting else (partly or by_name):
+        raise _total_or_data(cells.index, sorted({*proved, *partly, *by_name}))
+    return _without(cells, proved)
+
+
+def _without(cells: pd.DataFrame, rows: list[int]) -> pd.DataFrame:
+    return cells.drop(rows) if rows else cells  # `drop` always copies
+
+
+def _total_or_data(rows: pd.Index, doubtful: list[int]) -> Doubt:
+    others = sorted(set(range(rows[0], rows[-1] + 1)) - set(doubtful))
+    offers = {
+        setting(rows=spans(others)): f"leaves out row {_listed(spans(doubtful))}",
+        setting(rows=f"{rows[0]}-{rows[-1]}"): "reads every row as data",
+    }
+    return Doubt(f"Row {doubtful[0]} could be data, or a statistic of other rows.", doubtful, offers)
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:_SPANS_LISTED]) + (" and more" if len(items) > _SPANS_LISTED else "")

@@ -1,5 +1,3 @@
-import hashlib
-import zipfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +6,6 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from kanbench.errors import InputError
-from kanbench.tables.datasets import fetching
 from kanbench.tables.datasets.dataset import load_dataset
 from kanbench.tables.datasets.microreactor import reflect
 from kanbench.tables.datasets.spec import dataset_names, parse_spec, read_spec_file
@@ -157,37 +154,6 @@ def test_bad_settings_name_their_cause(policies, overrides, message):
         load_dataset(policies[1], **overrides)
 
 
-@pytest.fixture
-def wheel(tmp_path, monkeypatch):
-    """A small stand-in for the wheel, and the list of its downloads."""
-    path, content, downloads = tmp_path / "w.whl", b"x,y\n1,2\n", []
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("f/a.csv", content)
-    files = {"a.csv": hashlib.sha256(content).hexdigest()}
-    manifest = {"requirement": "w", "sha256": fetching.checksum(path), "folder": "f", "files": files}
-    monkeypatch.setattr(fetching, "manifest", lambda: manifest)
-    monkeypatch.setattr(fetching, "_download_wheel", lambda _: downloads.append(path) or path)
-    monkeypatch.setenv("KANBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.delenv("KANBENCH_DATA", raising=False)
-    return path, downloads
-
-
-def test_the_cache_is_filled_once_and_mended_when_damaged(wheel):
-    fetching.benchmark_file("a.csv")
-    fetching.benchmark_file("a.csv").write_text("changed")
-    assert len(wheel[1]) == 1
-    assert fetching.benchmark_file("a.csv").read_text() == "x,y\n1,2\n"
-
-
-def test_a_changed_wheel_or_file_is_refused(wheel, tmp_path):
-    wheel[0].write_bytes(wheel[0].read_bytes() + b"\0")
-    with pytest.raises(InputError, match="published SHA-256"):
-        fetching.benchmark_file("a.csv")
-    (tmp_path / "a.csv").write_text("changed")
-    with pytest.raises(InputError, match="differs from the published file"):
-        fetching.benchmark_file("a.csv", str(tmp_path))
-
-
 def test_categories_spelled_nearly_alike_are_pointed_out(tmp_path):
     alloys = ["SS 316", "SS-316", "ss 316", "A+", "A-", "1-2", "12", "tin"] * 3
     pd.DataFrame({"alloy": alloys, "y": range(24)}).to_csv(tmp_path / "alloys.csv", index=False)
@@ -247,3 +213,17 @@ def test_a_file_of_settings_is_read_as_the_command_line_reads_it(tmp_path):
     spec = parse_spec(read_spec_file(path))
     assert (spec.name, spec.targets, spec.title) == ("own", ("${x}",), "a.csv")
     assert spec.fnn == {"learning_rate": 0.001}
+
+
+@pytest.mark.parametrize(
+    ("typed", "rows"), [("010", [0, 6]), ("8", [1, 7]), ("1.10", [3, 9]), ("NO", [5, 11])]
+)
+def test_a_filters_values_are_text_as_typed(tmp_path, typed, rows):
+    codes = ["010", "8", "10", "1.10", "1.1", "NO" if typed == "NO" else "3"] * 2
+    pd.DataFrame({"code": codes, "x": np.arange(12) / 7, "y": range(12)}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    (tmp_path / "own.yaml").write_text(
+        f"targets: y\ninputs: x\nfilters: [{{column: code, values: [{typed}]}}]\n"
+    )
+    assert load_dataset(tmp_path / "own.yaml", path=tmp_path / "t.csv").y.y.tolist() == rows

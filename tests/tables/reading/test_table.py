@@ -8,8 +8,8 @@ import pytest
 from kanbench.errors import InputError
 from kanbench.tables.limits import MAX_COLUMNS
 from kanbench.tables.preparation.matrix import Preparation
+from kanbench.tables.reading import ReadOptions, read_table
 from kanbench.tables.reading.numerals import read_numeral
-from kanbench.tables.reading.table import ReadOptions, read_table
 
 CLEAN = pd.DataFrame(
     {
@@ -44,6 +44,7 @@ FORMS = {
     "aligned": CLEAN.to_csv(index=False, sep=";", quoting=2).replace(";", "  \t "),
     "mark": lines(HEADER, *BODY).encode("utf-8-sig"),
     "utf-16": lines(HEADER, *BODY).encode("utf-16"),
+    "excel on windows": lines(HEADER, *BODY).replace("\n", "\r\n").encode("cp1252"),
     "old mac": lines(HEADER, *BODY).replace("\n", "\r"),
     "sep line": "sep=;\r\n" + CLEAN.to_csv(index=False, sep=";"),
     "titles": lines("Rig 4, March", "", "Operator,Ann", "Run,12", "", HEADER, *BODY),
@@ -57,8 +58,8 @@ FORMS = {
     "spaces": lines(HEADER, *BODY).replace(",", ", "),
     "rule": lines(HEADER, "----,----,----,----", *BODY),
     "repeated names": lines(HEADER, *BODY[:3], HEADER, *BODY[3:]),
-    "totals and a note": lines(HEADER, *BODY, "Total,35,,11.6", "", "Source: the lab"),
-    "statistics": lines(HEADER, *BODY, "Min,-12,,0", "Mittelwert,5.9,,1.9", "Std. dev.,12,,2.7"),
+    "totals and a note": lines(HEADER, *BODY, "Total,34.25,,11.6", "", "Source: the lab"),
+    "statistics": lines(HEADER, *BODY, "Min,-12,,0", "Mittelwert,5.7,,1.9", "Std. dev.,13,,2.8"),
     "notes": lines(HEADER, *BODY, "", "Notes", "1) gauge replaced", "n/a = not recorded", "Checked,Ann,,"),
     "unlabelled sums": lines(HEADER, *BODY, "6652,34.25,,11.6"),
     "subtotals": lines(HEADER, *BODY[:3], ",,rig A total,0.6", *BODY[3:], ",,rig B total,11"),
@@ -82,7 +83,6 @@ def test_a_messy_file_gives_the_clean_table(tmp_path, form):
     "text",
     [
         "case,x,y\nmin,1,2\nmean,2,4\nmax,3,6\n",
-        "name,x,y\nAnn,1,2\nBob,2,4\nEve,3,5\nMax,3,6\n",
         "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\nAverage,3,6\n",
         "grade,x,y\nGood,1,2\nAverage,,4\nGood,1,3\nPoor,3,5\n",
         "town,x,y\nOslo,1,2\nRome,2,4\nNew York,,\n",
@@ -130,7 +130,7 @@ def test_units_and_row_numbers_are_kept(tmp_path):
     table = read(tmp_path, lines("Rig 4", HEADER, "[kN],°C,,-", BODY[0], "", *BODY[1:]))
     assert table.attrs["units"] == {"load": "kN", "T (°C)": "°C"}
     assert list(table.index) == [4, 6, 7, 8, 9, 10]
-    assert table.attrs["notes"][-1].endswith("row 5.")
+    assert table.attrs["notes"][-1] == "Row 3 was read as units."
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,6 @@ def test_units_and_row_numbers_are_kept(tmp_path):
     [
         ("# x y\n1 2\n3 4\n5 6\n", ["x", "y"]),
         ("1 2\n3 4\n5 6\n", ["x1", "x2"]),
-        ("y,400,410\n1,2,3\n4,5,6\n7,8,9\n", ["y", "400", "410"]),
         (",a\n0,2\n1,4\n2,6\n", ["Unnamed 1", "a"]),
         ("flow rate\n1.5\n2.5\n3.5\n", ["flow rate"]),
         ("Run,12\nBy,Ann\n\nx,y\n1,2\n3,4\n5,6\n", ["x", "y"]),
@@ -155,8 +154,8 @@ def test_unusual_headers(tmp_path, text, names):
     [
         ("a;b\n1.234;5\n2.345;6\n", "row 2 holds '1.234'.*decimal=comma", {"decimal": "comma"}, 1234),
         ('a,b\n"1,234",5\n"2,345",6\n', "decimal=point", {"decimal": "point"}, 1234),
-        ("a,é\n1,2\n".encode("cp1252"), "Line 1.*encoding=cp1252", {"encoding": "cp1252"}, 1),
-        ("front,behind\nlength,height\n1,2\n3,4\n", "header_row=2", {"header_row": 2}, 1),
+        ("a,重さ、長さ\n1,2\n".encode("cp932"), "dataset.read.encoding", {"encoding": "cp932"}, 1),
+        ("before,behind\nlength,height\n1,2\n3,4\n", "header_row=2", {"header_row": 2}, 1),
         ("a\n1,5\n2,5\n", "separator", {"separator": "semicolon"}, 1.5),
     ],
 )

@@ -5,8 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kanbench.equations.names import Names
+from kanbench.equations.validity import Validity
 from kanbench.network.graph import Network, Table
 from kanbench.network.ladder import Certificate
+
+BLANK = -2  # the code of a label that stands for an empty cell
 
 
 class Variable(NamedTuple):
@@ -16,8 +19,13 @@ class Variable(NamedTuple):
     unit: str = ""
     levels: tuple[str, ...] = ()  # of a categorical input
     fill: float = 0.0  # stands in for a missing input; for a categorical one, the code of a level
-    # Every label that is understood, with its code. Those of over two characters are case-folded.
+    # Every label that is understood, with its code or `BLANK`. Those of over two characters are case-folded.
     spellings: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def blank_is_level(self) -> bool:
+        """In a column that marks some rows, an empty cell means "no" and is not missing."""
+        return dict(self.spellings).get("", BLANK) != BLANK
 
 
 class Symbols(NamedTuple):
@@ -35,6 +43,7 @@ class Equation:
     inputs: tuple[Variable, ...]
     outputs: tuple[Variable, ...]
     certificate: Certificate
+    validity: Validity
     exposure: str | None = None  # the outputs are rates per unit of this column
 
     @cached_property

@@ -5,30 +5,46 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation, Symbols, Variable
+from kanbench.equations.validity import Interval
 
-OUTSIDE_THE_RANGES = (
-    "Outside the valid ranges the equation extrapolates.",
-    "Where it has no finite value there, use its value at the nearest point within them.",
-)
 _DIRECTIONS = {1: "outputs never decrease with it", -1: "outputs never increase with it"}
 
 
+def validity_sentences(equation: Equation) -> list[str]:
+    validity = equation.validity
+    sentences = ["A row is valid if no input that is used is missing, and all is within the valid ranges."]
+    if validity.regions:
+        sentences.append("It must also be near the training rows, which flags(X) and the exports can test.")
+    within = "them" if validity.fallback == validity.ranges else "the box in model.json"
+    return [
+        *sentences,
+        "Outside the valid ranges the equation extrapolates.",
+        f"Where it has no finite value there, use its value at the nearest point within {within}.",
+    ]
+
+
 def input_facts(equation: Equation, position: int) -> list[str]:
-    column, certificate = equation.inputs[position], equation.certificate
+    column, validity = equation.inputs[position], equation.validity
+    is_used = position in validity.inputs
     if column.levels:
         facts = ["categorical", f"missing or unknown is {column.levels[int(column.fill)]!r}"]
     else:
-        low, high = rounded_inwards(*certificate.box[position])
-        facts = [f"valid from {decimal(low)} to {decimal(high)}", f"missing is {decimal(column.fill)}"]
-    if position not in equation.network.used_inputs:
+        ranges = " and ".join(map(_from_to, validity.intervals(position)))
+        facts = [f"{'valid' if is_used else 'seen'} {ranges}", f"missing is {decimal(column.fill)}"]
+    if not is_used:
         facts.append("unused")
-    elif certificate.monotone[position]:
-        facts.append(_DIRECTIONS[certificate.monotone[position]])
+    elif direction := equation.certificate.monotone[position]:
+        facts.append(_DIRECTIONS[direction])
     return facts
 
 
+def _from_to(ends: Interval) -> str:
+    low, high = rounded_inwards(*ends)
+    return f"from {decimal(low)} to {decimal(high)}"
+
+
 def rounded_inwards(low: float, high: float) -> tuple[float, float]:
-    """Each end to about five digits of the range's width, claiming no more than was proved."""
+    """Each end to about five digits of the range's width, claiming no more than is valid."""
     if low == high:
         return low, high
 
@@ -39,8 +55,11 @@ def rounded_inwards(low: float, high: float) -> tuple[float, float]:
     return rounded(low, ROUND_CEILING), rounded(high, ROUND_FLOOR)
 
 
-def output_facts(equation: Equation) -> list[str]:
-    return [f"per unit of {equation.exposure!r}"] if equation.exposure else []
+def output_facts(equation: Equation, position: int) -> list[str]:
+    facts = [f"per unit of {equation.exposure!r}"] if equation.exposure else []
+    if limits := equation.validity.limits:
+        facts.append(f"valid {_from_to(limits[position])}")
+    return facts
 
 
 def legend(equation: Equation, symbols: Symbols) -> list[str]:
@@ -50,10 +69,10 @@ def legend(equation: Equation, symbols: Symbols) -> list[str]:
         for i, column in enumerate(equation.inputs)
     ]
     outputs = [
-        _entry(symbols.outputs[i], column, output_facts(equation))
+        _entry(symbols.outputs[i], column, output_facts(equation, i))
         for i, column in enumerate(equation.outputs)
     ]
-    return ["Inputs", *inputs, "Outputs", *outputs, *OUTSIDE_THE_RANGES]
+    return ["Inputs", *inputs, "Outputs", *outputs, *validity_sentences(equation)]
 
 
 def _entry(symbol: str, column: Variable, facts: list[str]) -> str:

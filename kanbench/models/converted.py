@@ -62,6 +62,7 @@ class ConvertedRegressor(EquationRegressor, PeerRegressor):
             data.outputs,
             spline,
             ladder=None,
+            domain=data.domain(spline, None),
             flat_output=self.flat_output_,
             loss=converter.loss,
             tweedie_power=converter.tweedie_power,

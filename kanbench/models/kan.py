@@ -157,6 +157,7 @@ class KANRegressor(EquationRegressor):
             data.outputs,
             result.spline,
             result.ladder,
+            data.domain(result.spline, result.ladder),
             rung=result.ladder.default if result.ladder else 0,
             flat_output=self.flat_output_,
             loss=settings.loss,

@@ -53,7 +53,7 @@ def value_spans(model: EquationModel, network: Network) -> list[tuple[float, flo
         if isinstance(f, Spline)
     }
     inputs = model.preparation.inputs
-    box = model.certificate.box if model.certificate else [(c.fill - 1, c.fill + 1) for c in inputs]
+    box = model.validity.ranges if model.certificate else [(c.fill - 1, c.fill + 1) for c in inputs]
     spans = [grids.get(value, span) for value, span in enumerate(box)]
     hidden = range(network.n_inputs, network.n_inputs + len(network.nodes))
     rng = np.random.default_rng(0)

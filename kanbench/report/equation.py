@@ -73,25 +73,32 @@ def _stand_in(shorter: EquationModel, scored: int) -> list[Block]:
 
 
 def _legend(equation: Equation) -> TableBlock:
-    symbols, certificate, rows = equation.symbols, equation.certificate, []
-    for symbol, output, bounds in zip(symbols.outputs, equation.outputs, certificate.bounds, strict=True):
-        rows.append([typeset.symbol(symbol), output.name, output.unit, "output", *proved_bounds(bounds), ""])
+    symbols, certificate, validity = equation.symbols, equation.certificate, equation.validity
+    rows = []
+    for i, output in enumerate(equation.outputs):
+        valid = valid_range(validity.limits[i]) if validity.limits else ["", ""]
+        about = ["output", *valid, *proved_bounds(certificate.bounds[i]), ""]
+        rows.append([typeset.symbol(symbols.outputs[i]), output.name, output.unit, *about])
     for position in equation.network.used_inputs:
-        column = equation.inputs[position]
+        column, further = equation.inputs[position], []
         if column.levels:
-            about = [f"{len(column.levels)} categories", "", "", column.levels[int(column.fill)]]
+            about = [f"{len(column.levels)} categories", *[""] * 4, column.levels[int(column.fill)]]
         else:
-            about = ["input", *valid_range(certificate.box[position]), f"{column.fill:.6g}"]
+            valid, *further = map(valid_range, validity.intervals(position))
+            about = ["input", *valid, *valid_range(certificate.box[position]), f"{column.fill:.6g}"]
         rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
-    header = ["symbol", "column", "unit", "role", "valid from", "to", "fills a gap"]
+        rows += [["", "", "", "and", *ends, "", "", ""] for ends in further]
+    header = ["symbol", "column", "unit", "role", "valid from", "to", "proved from", "to", "fills a gap"]
     if not any(row[2] for row in rows):
         header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
+    between = " Nothing is proved between two valid ranges of one input." * bool(validity.gaps)
     return TableBlock(
         header,
         rows,
         words=range(header.index("valid from")),
-        caption="While every input is within its range, interval arithmetic proves that the equation is "
-        "defined and that each output stays within its own. The ranges are the training rows', widened.",
+        caption="A row is valid within the valid ranges, near the training rows, and with no gap filled. "
+        "While every input is within its proved range, interval arithmetic proves that the equation is "
+        f"defined and that each output stays within its own.{between}",
     )
 
 

@@ -124,7 +124,7 @@ def _constraints(case: SavedCase, model: EquationModel) -> Iterator[Block]:
     for name, direction in case.about["monotone"].items():
         position = model.preparation.position(name)
         proved = certificate.monotone[position] == direction
-        ends = valid_range(certificate.box[position])
+        ends = valid_range(model.validity.ranges[position])
         rows.append(
             [
                 name,

@@ -88,6 +88,8 @@ def data_notes(case: SavedCase) -> list[str]:
         "imputed_cells": "Empty cells filled with the training median or mode",
         "test_unseen": "Test rows with a new category, which was treated as a gap",
         "test_outside_range": "Test rows outside the valid ranges",
+        "test_far_from_data": "Test rows far from the training rows",
+        "test_not_valid": "Test rows with any flag, which are scored like the others",
     }
     sentences += [
         f"{text}: {fit.result['rows'][key]:,}."

@@ -1,35 +1,40 @@
 """Hand-built models, so that these tests do not depend on what a fit finds."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from kanbench.equations.equation import Variable
+from kanbench.models.equation.domain import Domain
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.ladder import Certificate, Ladder, Rung
 from kanbench.network.library import FUNCTIONS
+from kanbench.network.size import output_sizes
 from kanbench.tables.preparation.matrix import InputColumn, Preparation
 
 NAMES = [
     *("lambda", "E", "1st", "a b", "a_b", "T (°C)", "${x}", "../x", "<b>x</b>", "=1+1"),
     *("e", "h1", "exp", "温度", 'end */ ??/\n"""\\', "Δp " + "long " * 40),
 ]
-LEVELS = ("=2+2", "A", "a", "a*", 'it\'s */ "new"', "Steel", "07", "Maße")
+LEVELS = ("=2+2", "A", "a", "a*", 'it\'s */ "new"', "Steel", "07", "Maße", "two words")
 BOX = (0.5, 2.0)
 
 
 def model_of(network, inputs=None, outputs=None):
+    """Valid wherever the inputs are within `BOX`."""
     inputs = inputs or [InputColumn(f"x{j}", "", (), 1.0) for j in range(network.n_inputs)]
     outputs = outputs or [Variable(f"y{i}") for i in range(len(network.outputs))]
     box = tuple((0.0, len(column.levels) - 1.0) if column.levels else BOX for column in inputs)
     certificate = Certificate(box, ((-1e9, 1e9),) * len(outputs), (0,) * len(inputs))
     rung = Rung(network, certificate, (1,) * len(outputs), (0.1,) * len(outputs))
     preparation = Preparation(tuple(inputs), {}, tuple(column.name for column in inputs))
+    domain = Domain(box, (), ((-1e99, 1e99),) * len(outputs), {})
     return EquationModel(
-        preparation, tuple(outputs), network, Ladder((rung,), 0), flat_output=len(outputs) == 1
+        preparation, tuple(outputs), network, Ladder((rung,), 0), domain, flat_output=len(outputs) == 1
     )
 
 
@@ -56,7 +61,7 @@ def awkward():
     powers = [term(1 / 3, Shape(14, exponent=p)) for p in (2, -1, -2, 0.5, -0.5, 1 / 3, 1.5, -0.731)]
     powers += [term(-1.0, Shape(15, "power", 1.0, 3.0, p)) for p in (1, 2, 3, -1)]
     repeated = Shape(0, "sin", math.pi, -1 / 7)
-    grade = Table(steel, (1.0, -0.25, 0.0, 3e-7, 2.0, 1.125, 0.5, -2.0))
+    grade = Table(steel, (1.0, -0.25, 0.0, 3e-7, 2.0, 1.125, 0.5, -2.0, 4.0))
     product = term(1 / (4 * math.pi), Shape(1), Shape(2, exponent=-2), Shape(3, exponent=-1), grade, repeated)
     extreme = term(3e25, Shape(4, "exp", 1e-3, 6e4), Shape(5, "power", 1.0, -1e7, -0.1))
     nodes = (
@@ -84,6 +89,7 @@ def rows():
     frame["grade"] = np.resize(LEVELS, len(frame))
     frame["ok?"] = rng.random(len(frame)) < 0.5
     frame["unused"] = 1.5
+    frame.loc[26:27, "unused"] = [np.nan, 99.0]
     frame.loc[21, ["E", "grade"]] = None
     frame.loc[22, "grade"] = "ab"
     frame.loc[23, "lambda"] = 2.5
@@ -91,6 +97,8 @@ def rows():
     frame.loc[25, "../x"] = 40.0
     frame = frame.astype({"grade": object, "ok?": object})
     frame.loc[26:, ["grade", "ok?"]] = [[7, "yes"], [" STEEL", "No"], ["N/A", 1], ["MASSE", "TRUE"]]
+    frame.loc[30] = frame.loc[0]
+    frame.loc[30, "grade"] = "two\r\n words\u00a0"
     return frame
 
 
@@ -137,3 +145,36 @@ def random_network():
         return Network(3, tuple(node(3 + i) for i in range(count)), (2 + count,))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def learned():
+    """A model with a pole in a gap of `d`, whose second input followed the first. And rows for it."""
+    rng = np.random.default_rng(0)
+    a = rng.uniform(1, 5, 300)
+    d = rng.choice([-1, 1], 300) * rng.uniform(1, 3, 300)
+    X = np.column_stack(
+        [a, (a - 3) ** 2 + rng.normal(1, 0.1, 300), rng.random(300), d, rng.random(300) < 0.2]
+    )
+    inputs = [InputColumn(name, "", (), 2.0) for name in ("a", "flow rate", "spare", "d")]
+    inputs.append(InputColumn("mark", "", ("(empty)", "x"), 0.0))
+    terms = term(1.0, Shape(0), Shape(1), Shape(3, exponent=-1)), term(1.0, Table(4, (0.0, 1.0)))
+    network = Network(5, (Node(30.0, terms),), (5,))
+    box = ((0.5, 6.0), (0.3, 6.0), (0.0, 1.0), (-4.0, 4.0), (0.0, 1.0))
+    certificate = Certificate(box, ((-50.0, 110.0),), (0,) * 5, gaps=((3, -0.5, 0.5),))
+    ladder = Ladder((Rung(network, certificate, output_sizes(network), (0.1,)),), 0)
+    domain = Domain.learn(X, network.predict(X), np.zeros(X.shape, bool), network, ladder)
+    rows = [
+        *([*row[:4], "x" if row[4] else None] for row in X[:20].tolist()),
+        [3, 4.5, 0.5, 2, None],  # within the ranges, but off the curve
+        [3, 1, 0.5, 0.8, None],  # between the rows, though proved
+        [3, 1, 0.5, 0, "x"],  # at the pole
+        [5.5, 5, 0.5, 2, "n/a"],  # beyond the rows, though proved
+        [np.nan, 2, 0.5, 2, None],
+        [3, 1, 0.5, 2, "new"],
+        [3, 1, np.nan, 2, None],
+        [3, 1, 77, 2, None],
+        *([*row, None] for row in rng.uniform([1, 0, 0, -3], [5, 5, 1, 3], (20, 4)).tolist()),
+    ]
+    model = replace(model_of(network, inputs), ladder=ladder, domain=domain)
+    return model, pd.DataFrame(rows, columns=model.preparation.names)

@@ -4,6 +4,8 @@ import re
 import runpy
 import shutil
 import subprocess
+import warnings
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -13,6 +15,7 @@ import pytest
 from kanbench.errors import InputError
 from kanbench.network.graph import Network, Node, Shape, Term
 
+BITS = [1, 2, 4, 8, 16]
 C_MAIN = """
 #include <stdio.h>
 #include "m.c"
@@ -20,7 +23,7 @@ int main(void) {
     double x[INPUTS], y[OUTPUTS];
     while (1) {
         for (int j = 0; j < INPUTS; j++) if (scanf("%lf", x + j) != 1) return 0;
-        printf("%d", !m_predict(x, y));
+        printf("%d %d", !m_predict(x, y), m_flags(x));
         for (int i = 0; i < OUTPUTS; i++) printf(" %.17g", y[i]);
 #ifdef GRADIENT
         double dy[OUTPUTS][INPUTS];
@@ -43,7 +46,7 @@ program main
     if (status /= 0) exit
     call m_predict(x, y, valid)
     {call}
-    write (*, '(i1, *(es26.16e3))') merge(1, 0, valid), y{printed}
+    write (*, '(i1, i3, *(es26.16e3))') merge(1, 0, valid), m_flags(x), y{printed}
   end do
 end program main
 """
@@ -60,23 +63,37 @@ def run(folder, *command, stdin=None):
 
 
 def expected(model, rows, gradient=False):
-    """For each row: whether it is valid, the outputs, and the flattened gradient."""
+    """For each row: whether it is valid, its flags as bits, the outputs, and the flattened gradient."""
     flags = model.flags(rows)
-    parts = [~(flags.out_of_range | flags.unseen_category), model.predict(rows, warn=False)]
+    parts = [~flags.any(axis=1), flags.to_numpy() @ BITS, model.predict(rows, warn=False)]
     if gradient:
         parts.append(model.gradient(rows, warn=False).reshape(len(rows), -1))
     return np.column_stack(parts)
 
 
+def with_narrow_targets(model):
+    return replace(model, domain=replace(model.domain, targets=((29.0, 31.0),)))
+
+
 def run_compiled(folder, model, rows):
     prepared = model.preparation.transform(rows)
     X = np.where(prepared.imputed, np.nan, np.where(prepared.unseen, 99, prepared.X))
+    X[rows.isna().to_numpy()] = np.nan  # also where that is a level
     stdin = "".join(" ".join(map(repr, row)) + "\n" for row in X.tolist())
     return np.loadtxt(run(folder, folder / "main", stdin=stdin).splitlines())
 
 
-@pytest.fixture(params=["awkward", "awkward with gradient", "large", "constant", "undefined under a ramp"])
-def case(request, awkward, rows, large, build):
+CASES = ("awkward", "awkward with gradient", "large", "constant", "undefined under a ramp")
+
+
+@pytest.fixture(params=[*CASES, "learned", "narrow targets", "version 1"])
+def case(request, awkward, rows, large, build, learned):
+    if request.param == "learned":
+        return *learned, True
+    if request.param == "narrow targets":
+        return with_narrow_targets(learned[0]), learned[1], False
+    if request.param == "version 1":
+        return replace(awkward, domain=None), rows, False
     if request.param == "large":
         columns = [[0.7, 1.9, 3.0], [1.1, 0.6, 1.0], ["s0", "s999", "s500"]]
         return large, pd.DataFrame(dict(zip(large.preparation.names, columns, strict=True))), True
@@ -120,10 +137,24 @@ def test_python(case, tmp_path):
     assert module["INPUTS"] == list(model.preparation.names)
     unnamed = rows.set_axis(range(rows.shape[1]), axis="columns")
     for data in (rows[rows.columns[::-1]], rows.to_dict("list"), rows.to_numpy(), unnamed):
-        with pytest.warns(UserWarning, match="outside the valid ranges"):
-            parts = [module["in_range"](data), module["predict"](data)]
+        flags = pd.DataFrame(module["flags"](data))
+        assert list(flags) == list(model.flags(rows))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            parts = [module["in_range"](data), flags.to_numpy() @ BITS, module["predict"](data)]
             parts += [module["gradient"](data).reshape(len(rows), -1)] if gradient else []
         np.testing.assert_allclose(np.column_stack(parts), expected(*case), rtol=1e-9)
+        assert bool(caught) == flags.any(axis=None)
+
+
+def test_python_finds_a_column_as_predict_does(learned, tmp_path):
+    model, rows = learned[0], learned[1][:20]
+    model.export(tmp_path / "m.py", "python")
+    predict = runpy.run_path(str(tmp_path / "m.py"))["predict"]
+    for name in ("flow\nrate", "Flow\r\n rate "):
+        renamed = rows.rename(columns={"flow rate": name})
+        np.testing.assert_allclose(predict(renamed), model.predict(renamed), rtol=1e-12)
+    with pytest.raises(KeyError, match="needs a column 'flow rate'"):
+        predict(rows.drop(columns="flow rate"))
 
 
 def test_python_takes_whole_numbers_without_overflow(build, tmp_path):
@@ -150,8 +181,10 @@ def recalculated(path):
     return list(openpyxl.load_workbook(path.parent / "out" / path.name, data_only=True)["Predict"].values)
 
 
-def test_excel(awkward, rows, tmp_path):
-    awkward.export(tmp_path / "m.xlsx", "excel")
+@pytest.mark.parametrize("case", ["awkward", "learned", "narrow targets"], indirect=True)
+def test_excel(case, tmp_path):
+    model, rows, _ = case
+    model.export(tmp_path / "m.xlsx", "excel")
     book = openpyxl.load_workbook(tmp_path / "m.xlsx")
     assert all(cell.data_type == "s" for cell in book["Predict"][1])
     assert not any(cell.data_type == "f" for sheet in book.worksheets[1:] for row in sheet for cell in row)
@@ -163,10 +196,17 @@ def test_excel(awkward, rows, tmp_path):
                 cell.data_type = "s"
     book.save(tmp_path / "filled.xlsx")
     header, *table = recalculated(tmp_path / "filled.xlsx")
-    first, last = rows.shape[1], rows.shape[1] + len(awkward.outputs)
-    assert header[:last] == awkward.preparation.names + awkward.output_names
-    results = np.array([(row[last], *row[first:last]) for row in table[: len(rows)]], dtype=float)
-    np.testing.assert_allclose(results, expected(awkward, rows), rtol=1e-9)
+    first, last = rows.shape[1], rows.shape[1] + len(model.outputs)
+    assert header[: last + 6] == (
+        *model.preparation.names,
+        *model.output_names,
+        "In range",
+        *model.flags(rows),
+    )
+    results = [
+        (row[last], np.dot(row[last + 1 : last + 6], BITS), *row[first:last]) for row in table[: len(rows)]
+    ]
+    np.testing.assert_allclose(np.array(results, dtype=float), expected(model, rows), rtol=1e-9)
     assert not any(table[len(rows)][first:last])
 
 

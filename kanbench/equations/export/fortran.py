@@ -33,6 +33,7 @@ def source(equation: Equation, stem: str, gradient: bool) -> str:
         "wrapped": _continued,
         "assignment": _assignment,
         "array": _array,
+        "logical": lambda truth: ".true." if truth else ".false.",
     }
     return render("fortran.jinja", equation, stem, gradient, FortranPrinter(), **filters)
 

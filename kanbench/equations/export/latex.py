@@ -5,7 +5,7 @@ import unicodedata
 from kanbench.equations.equation import Equation, Variable
 from kanbench.equations.expressions import factor_tables
 from kanbench.equations.latex import GREEK, LatexPrinter, aligned_rows, latex_symbol
-from kanbench.equations.legend import OUTSIDE_THE_RANGES, input_facts, output_facts
+from kanbench.equations.legend import input_facts, output_facts, validity_sentences
 from kanbench.equations.names import greek_name
 
 _PREAMBLE = r"""\documentclass{article}
@@ -52,8 +52,8 @@ def source(equation: Equation) -> str:
         _legend_row(symbols.inputs[i], column, input_facts(equation, i))
         for i, column in enumerate(equation.inputs)
     ] + [
-        _legend_row(symbol, column, output_facts(equation))
-        for symbol, column in zip(symbols.outputs, equation.outputs, strict=True)
+        _legend_row(symbols.outputs[i], column, output_facts(equation, i))
+        for i, column in enumerate(equation.outputs)
     ]
     parts = [_PREAMBLE, "\\begin{align*}\n" + aligned_rows(equation) + "\n\\end{align*}", "\\footnotesize"]
     for table in factor_tables(equation):
@@ -62,7 +62,7 @@ def source(equation: Equation) -> str:
         rows = [[escape(level), value] for level, value in zip(column.levels, values, strict=True)]
         parts.append(_table("P{8cm}r", [escape(column.name), f"${latex_symbol(table.symbol)}$"], rows))
     parts.append(_table("lP{3.6cm}P{1.4cm}P{4.2cm}", ["Symbol", "Column", "Unit", "Notes"], legend))
-    return "\n\n".join([*parts, " ".join(OUTSIDE_THE_RANGES), "\\end{document}\n"])
+    return "\n\n".join([*parts, " ".join(validity_sentences(equation)), "\\end{document}\n"])
 
 
 def _legend_row(symbol: str, column: Variable, facts: list[str]) -> list[str]:

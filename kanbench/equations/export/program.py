@@ -8,11 +8,12 @@ import jinja2
 import sympy
 
 from kanbench.equations.derivatives import gradient_definitions
-from kanbench.equations.equation import Equation
+from kanbench.equations.equation import BLANK, Equation
 from kanbench.equations.expressions import code_definitions, factor_tables
 from kanbench.equations.legend import legend
 from kanbench.equations.names import ascii_words
 from kanbench.equations.printing import TextPrinter
+from kanbench.equations.validity import FLAGS
 
 _LONGEST_STEM = 24
 _CALLS = (sympy.Max, sympy.sign)  # C and Fortran define these two where they are needed
@@ -32,7 +33,11 @@ def render(
         "equation": equation,
         "symbols": symbols,
         "numeric": [(position, symbol) for position, symbol in enumerate(symbols.inputs) if symbol in read],
-        "used": network.used_inputs,
+        "validity": equation.validity,
+        "flags": FLAGS,
+        "blank": BLANK,
+        "is_used": [position in network.used_inputs for position in range(network.n_inputs)],
+        "region_numbers": _region_numbers(equation),
         "tables": factor_tables(equation, symbols),
         "definitions": definitions,
         "gradient": gradient,
@@ -51,6 +56,11 @@ def render(
     )
     environment.filters |= {"code": printer.doprint, "number": printer.number, "repr": repr, **filters}
     return environment.get_template(template).render(context)
+
+
+def _region_numbers(equation: Equation) -> list[float]:
+    """Region after region: its centre, then its matrix row by row."""
+    return [x for region in equation.validity.regions for row in (region.centre, *region.matrix) for x in row]
 
 
 def _level_codes(equation: Equation) -> list[str]:

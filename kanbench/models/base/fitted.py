@@ -20,7 +20,7 @@ class EquationRegressor(TableRegressor):
     model_: EquationModel
 
     def predict(self, X: Any) -> Floats:
-        """Evaluate the equation. Rows outside its certified ranges raise a `RangeWarning`."""
+        """Evaluate the equation. Rows that `flags` marks raise a `RangeWarning`."""
         return self._model.predict(self._checked_table(X))
 
     def predict_prepared(self, X: Floats) -> Floats:
@@ -35,7 +35,7 @@ class EquationRegressor(TableRegressor):
         return self._model.predict_interval(self._checked_table(X), coverage)
 
     def flags(self, X: Any) -> pd.DataFrame:
-        """For each row: out_of_range, undefined, unseen_category and imputed."""
+        """For each row: out_of_range, undefined, unseen_category, imputed and far_from_data."""
         return self._model.flags(self._checked_table(X))
 
     def gradient(self, X: Any) -> Floats:

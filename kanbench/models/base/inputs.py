@@ -15,14 +15,17 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
+from kanbench.models.equation.domain import Domain
 from kanbench.models.equation.targets import read_targets, read_weights
-from kanbench.network.graph import Floats, Mask
+from kanbench.network.graph import Floats, Mask, Network
+from kanbench.network.ladder import Ladder
 from kanbench.tables.preparation.matrix import Preparation, Prepared
 
 
 @dataclass(frozen=True)
 class TrainingData:
     X: Floats  # categories as codes, gaps filled
+    imputed: Mask  # the cells of X that were filled
     Y: Floats  # rows by outputs
     weights: Floats | None
     validation: Mask | None
@@ -32,6 +35,9 @@ class TrainingData:
     @property
     def levels(self) -> tuple[int, ...]:
         return self.preparation.level_counts
+
+    def domain(self, spline: Network, ladder: Ladder | None) -> Domain:
+        return Domain.learn(self.X, self.Y, self.imputed, spline, ladder)
 
 
 class TableRegressor(RegressorMixin, BaseEstimator):
@@ -62,7 +68,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         if isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         prepared = self.preparation_.transform(table)
-        return TrainingData(prepared.X, Y, weights, validation, self.preparation_, outputs)
+        return TrainingData(prepared.X, prepared.imputed, Y, weights, validation, self.preparation_, outputs)
 
     def _checked_table(self, X: Any) -> Any:
         check_is_fitted(self, "preparation_")

@@ -22,8 +22,8 @@ def standard_form(data: TrainingData) -> TrainingData:
     repeats = (X[1:] == X[:-1]).all(axis=1) & (Y[1:] == Y[:-1]).all(axis=1)
     firsts = np.flatnonzero(np.append(True, ~repeats))
     if repeats.any() and copy_codes(pd.DataFrame(X), Y).max() + 1 < len(X):
-        X, Y, weights = X[firsts], Y[firsts], np.add.reduceat(weights, firsts)
-    return replace(data, X=X, Y=Y, weights=weights)
+        X, Y, weights, order = X[firsts], Y[firsts], np.add.reduceat(weights, firsts), order[firsts]
+    return replace(data, X=X, imputed=data.imputed[order], Y=Y, weights=weights)
 
 
 def calibration_rows(

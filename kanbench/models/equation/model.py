@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from kanbench.equations.equation import Equation, Variable
+from kanbench.equations.equation import BLANK, Equation, Variable
 from kanbench.equations.export import export_equation
+from kanbench.equations.validity import FLAGS, Validity
 from kanbench.errors import InputError
 from kanbench.models.equation import conformal, summary
+from kanbench.models.equation.domain import Domain, version_1_validity
 from kanbench.models.equation.targets import read_targets
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Certificate, Ladder
@@ -27,7 +29,7 @@ _MOST_TYPESET = 2000  # nodes; more would fill many screens of a notebook
 
 
 class RangeWarning(UserWarning):
-    """Some rows lie outside what the model was fitted and certified on."""
+    """Some rows are not valid: out of range, far from the data, or with an input that had to be filled in."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +44,7 @@ class EquationModel:
     outputs: tuple[Variable, ...]
     spline: Network
     ladder: Ladder | None  # None if the fit stopped after the spline stage
+    domain: Domain | None  # None for a model from a file of version 1
     rung: int = 0
     flat_output: bool = False
     loss: str = "squared_error"
@@ -62,16 +65,21 @@ class EquationModel:
         return self.ladder.rungs[self.rung].certificate if self.ladder else None
 
     @cached_property
+    def validity(self) -> Validity:
+        """Where the chosen rung is valid."""
+        return (self.domain.validity if self.domain else version_1_validity)(self.network, self.certificate)
+
+    @cached_property
     def equation(self) -> Equation:
         rung = self._require_ladder().rungs[self.rung]
         inputs = tuple(Variable(*column, _spellings(column)) for column in self.preparation.inputs)
-        return Equation(rung.network, inputs, self.outputs, rung.certificate, self.exposure)
+        return Equation(rung.network, inputs, self.outputs, rung.certificate, self.validity, self.exposure)
 
     def predict(self, X: Any, warn: bool = True) -> Floats:
         """Evaluate the printed equation.
 
-        Rows outside the certified ranges raise a `RangeWarning`. Where the equation has no finite value for
-        such a row, the result is its value at the nearest point within the ranges.
+        Rows that `flags` marks raise a `RangeWarning`. Where the equation has no finite value for a row, the
+        result is its value at the nearest point within the valid ranges.
         """
         return self._shaped(self._predict(X, warn))
 
@@ -84,14 +92,10 @@ class EquationModel:
         return self._shaped(self.spline.predict(self.preparation.transform(X, self.spline.used_inputs).X))
 
     def flags(self, X: Any) -> pd.DataFrame:
-        """For each row, the reasons to trust its prediction less."""
+        """For each row, the reasons why it is not valid. Only the inputs that the equation uses count."""
         prepared = self._prepare(X)
-        flags = {
-            "out_of_range": self._outside(prepared.X).any(axis=1),
-            "undefined": self._evaluate(prepared.X)[1].any(axis=1),
-            "unseen_category": prepared.unseen.any(axis=1),
-            "imputed": prepared.imputed.any(axis=1),
-        }
+        reasons = self._reasons(prepared, *self._evaluate(prepared.X))
+        flags = {name: mask.any(axis=1) for name, mask in reasons.items()}
         return pd.DataFrame(flags, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def gradient(self, X: Any, warn: bool = True) -> Floats:
@@ -99,13 +103,13 @@ class EquationModel:
         from kanbench.equations.derivatives import gradient_values
 
         network, prepared = self.equation.network, self._prepare(X)
-        undefined = self._evaluate(prepared.X)[1]
+        Y, undefined = self._evaluate(prepared.X)
         with np.errstate(all="ignore"):
             slopes = gradient_values(network, prepared.X)
             if undefined.any():
-                slopes[undefined] = gradient_values(network, self._nearest(prepared.X))[undefined]
+                slopes[undefined] = gradient_values(network, self.validity.nearest(prepared.X))[undefined]
         if warn:
-            self._warn(prepared, undefined, stacklevel=3)
+            self._warn(prepared, Y, undefined, stacklevel=3)
         return self._shaped(slopes)
 
     def calibrate(self, X: Any, y: Any) -> "EquationModel":
@@ -176,7 +180,8 @@ class EquationModel:
 
     def notes(self) -> list[str]:
         """Sentences on what was not learned, not used, or proved."""
-        return summary.notes(self.network, self.preparation, self.outputs, self.ladder, self.rung)
+        notes = summary.notes(self.network, self.preparation, self.outputs, self.ladder, self.rung)
+        return notes if self.domain else [*notes, summary.WITHOUT_DOMAIN]
 
     def summary(self) -> str:
         if self.ladder is None:
@@ -221,34 +226,33 @@ class EquationModel:
         prepared = self._prepare(X)
         Y, undefined = self._evaluate(prepared.X)
         if warn:
-            self._warn(prepared, undefined, stacklevel=4)
+            self._warn(prepared, Y, undefined, stacklevel=4)
         return Y
 
     def _evaluate(self, X: Floats) -> tuple[Floats, Mask]:
-        """The predictions, and those among them that had to come from the nearest certified point."""
+        """The predictions, and those among them that had to come from the nearest valid point."""
         with np.errstate(all="ignore"):
             Y = self.network.predict(X)
             undefined = ~np.isfinite(Y)
             if undefined.any():
                 rows = undefined.any(axis=1)
-                Y[undefined] = self.network.predict(self._nearest(X[rows]))[undefined[rows]]
+                Y[undefined] = self.network.predict(self.validity.nearest(X[rows]))[undefined[rows]]
         return Y, undefined
 
-    def _limits(self) -> Floats:
-        box = self.certificate.box if self.certificate else [(-np.inf, np.inf)] * self.network.n_inputs
-        return np.array(box).T
+    def _reasons(self, prepared: Prepared, Y: Floats, undefined: Mask) -> dict[str, Mask]:
+        """For each flag, rows by the inputs or outputs that raise it."""
+        is_used = np.isin(np.arange(self.network.n_inputs), self.validity.inputs)
+        masks = (
+            self.validity.out_of_range(prepared.X),
+            undefined,
+            prepared.unseen & is_used,
+            prepared.imputed & is_used,
+            self.validity.far_from_data(prepared.X, Y)[:, None],
+        )
+        return dict(zip(FLAGS, masks, strict=True))
 
-    def _nearest(self, X: Floats) -> Floats:
-        low, high = self._limits()
-        return np.clip(X, low, high)
-
-    def _outside(self, X: Floats) -> Mask:
-        low, high = self._limits()
-        return (low > X) | (high < X)
-
-    def _warn(self, prepared: Prepared, undefined: Mask, stacklevel: int) -> None:
-        doubts = summary.doubts(self.preparation, self._outside(prepared.X), undefined, prepared.unseen)
-        if doubts:
+    def _warn(self, prepared: Prepared, Y: Floats, undefined: Mask, stacklevel: int) -> None:
+        if doubts := summary.doubts(self.preparation, self._reasons(prepared, Y, undefined)):
             warnings.warn(
                 " ".join([*doubts, "flags(X) marks the rows."]), RangeWarning, stacklevel=stacklevel
             )
@@ -262,8 +266,9 @@ def _spellings(column: InputColumn) -> tuple[tuple[str, int], ...]:
     cases = (str.lower, str.upper, str.title, str.swapcase)
     labels = list(dict.fromkeys(labels + [case(text) for text in labels if len(text) <= 2 for case in cases]))
     read = Preparation((column,), {}, (column.name,)).transform(pd.DataFrame({column.name: labels}))
+    codes = np.where(read.imputed[:, 0], BLANK, read.X[:, 0])
     return tuple(
         (text, int(code))
-        for text, code, unseen in zip(labels, read.X[:, 0], read.unseen[:, 0], strict=True)
+        for text, code, unseen in zip(labels, codes, read.unseen[:, 0], strict=True)
         if not unseen
     )

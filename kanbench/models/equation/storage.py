@@ -1,5 +1,6 @@
 """model.json: data only, and checked in full before anything is computed from it."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -9,17 +10,20 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from kanbench.equations.equation import Variable
+from kanbench.equations.validity import Interval, Region
 from kanbench.errors import InputError
 from kanbench.files import write_text
 from kanbench.loss_names import LossName
 from kanbench.models.equation.conformal import Calibration
+from kanbench.models.equation.domain import Domain
+from kanbench.models.equation.migration import from_version_1
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Network, Table
 from kanbench.network.storage import LadderRecord, NetworkRecord, Record, require
 from kanbench.tables.preparation.matrix import InputColumn, Preparation
 
 FORMAT = "kanbench-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST_FILE = 500_000_000  # bytes
 
 
@@ -62,6 +66,50 @@ class CalibrationRecord(Record):
     errors: tuple[tuple[tuple[NonNegativeFloat, ...], ...], ...]
 
 
+class RegionsRecord(Record):
+    inputs: tuple[NonNegativeInt, ...]
+    centres: tuple[tuple[float, ...], ...]
+    matrices: tuple[tuple[tuple[float, ...], ...], ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        count, triangle = len(self.centres), list(range(1, len(self.inputs) + 1))
+        require(
+            all(len(centre) == len(self.inputs) > 0 for centre in self.centres),
+            "a centre does not match the inputs",
+        )
+        shapes = [list(map(len, matrix)) for matrix in self.matrices]
+        require(shapes == [triangle] * count, "the matrices do not match the centres")
+        return self
+
+
+class DomainRecord(Record):
+    ranges: tuple[Interval, ...]
+    gaps: tuple[tuple[NonNegativeInt, float, float], ...]
+    targets: tuple[Interval, ...]
+    regions: list[RegionsRecord]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        intervals = (*self.ranges, *self.targets, *self.gaps)
+        require(all(low <= high for *_, low, high in intervals), "a range ends before it starts")
+        return self
+
+    @classmethod
+    def of(cls, domain: Domain) -> Self:
+        regions = [
+            RegionsRecord(
+                inputs=inputs, centres=tuple(r.centre for r in own), matrices=tuple(r.matrix for r in own)
+            )
+            for inputs, own in domain.regions.items()
+        ]
+        return cls(ranges=domain.ranges, gaps=domain.gaps, targets=domain.targets, regions=regions)
+
+    def restore(self) -> Domain:
+        regions = {own.inputs: tuple(map(Region, own.centres, own.matrices)) for own in self.regions}
+        return Domain(self.ranges, self.gaps, self.targets, regions)
+
+
 class ModelRecord(Record):
     format: str
     format_version: int
@@ -74,7 +122,9 @@ class ModelRecord(Record):
     rung: NonNegativeInt
     ladder: LadderRecord | None
     spline: NetworkRecord
+    domain: DomainRecord | None = None
     calibration: CalibrationRecord | None
+    checksum: str = ""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -89,6 +139,13 @@ class ModelRecord(Record):
         require(len({output.name for output in self.outputs}) == len(self.outputs), "an output name repeats")
         require(self.rung < max(len(rungs), 1), "the chosen rung is not on the ladder")
         require(len(self.outputs) == 1 or not self.flat_output, "flat_output needs a single output")
+        if self.format_version == 1:
+            require(not {"domain", "checksum"} & self.model_fields_set, "it has keys that version 1 lacks")
+        if self.domain:
+            require(
+                len(self.domain.ranges) == len(preparation.inputs), "the domain does not match the inputs"
+            )
+            require(len(self.domain.targets) == len(self.outputs), "the domain does not match the outputs")
         if self.calibration:
             coverages = self.calibration.coverages
             shape = [[len(errors) for errors in rung] for rung in self.calibration.errors]
@@ -111,6 +168,7 @@ class ModelRecord(Record):
             rung=model.rung,
             ladder=LadderRecord.of(model.ladder) if model.ladder else None,
             spline=NetworkRecord.of(model.spline),
+            domain=DomainRecord.of(model.domain) if model.domain else None,
             calibration=CalibrationRecord(**asdict(model.calibration)) if model.calibration else None,
         )
 
@@ -120,6 +178,7 @@ class ModelRecord(Record):
             outputs=tuple(Variable(output.name, output.unit) for output in self.outputs),
             spline=self.spline.restore(),
             ladder=self.ladder.restore() if self.ladder else None,
+            domain=self.domain.restore() if self.domain else None,
             rung=self.rung,
             flat_output=self.flat_output,
             loss=self.loss,
@@ -139,7 +198,19 @@ def _check_fits(network: Network, levels: tuple[int, ...], outputs: int) -> None
 
 
 def dumps(model: EquationModel) -> str:
-    return json.dumps(ModelRecord.of(model).model_dump(), separators=(",", ":")) + "\n"
+    content = ModelRecord.of(model).model_dump()
+    return json.dumps(content | {"checksum": _checksum(content)}, separators=(",", ":")) + "\n"
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """Of the values and not of their text, so that it survives a tool that only lays the JSON out anew."""
+    text = json.dumps({key: value for key, value in content.items() if key != "checksum"})
+    values = json.loads(text, parse_int=_plain_number, parse_float=_plain_number)
+    return hashlib.sha256(json.dumps(values, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _plain_number(text: str) -> float:
+    return float(text) + 0.0  # -0.0 becomes 0.0
 
 
 def save(model: EquationModel, path: str | os.PathLike[str]) -> None:
@@ -147,7 +218,7 @@ def save(model: EquationModel, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> EquationModel:
-    """Read a model.json. A file that is damaged, or from a newer kanbench, raises `InputError`."""
+    """Read a model.json. A file that is damaged, edited or from a newer kanbench, raises `InputError`."""
     saved = _read_json(Path(path))
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise InputError(f'{path} is not a kanbench model: it lacks "format": "{FORMAT}".')
@@ -155,16 +226,24 @@ def load(path: str | os.PathLike[str]) -> EquationModel:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, from a newer kanbench. "
-            f"This one reads version {FORMAT_VERSION}; upgrade it."
+            f"This one reads up to version {FORMAT_VERSION}; upgrade it."
         )
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise InputError(f"{path} is damaged: its format_version is {version!r}.")
     try:
-        return ModelRecord.model_validate(saved).restore()
+        record = ModelRecord.model_validate(saved)
     except ValidationError as error:
         first = error.errors()[0]
         place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
         raise InputError(f"{path} is damaged{place}: {first['msg'].removeprefix('Value error, ')}") from None
+    if version == 1:
+        return from_version_1(record.restore(), path)
+    if record.checksum != _checksum(saved):
+        raise InputError(
+            f"{path} was changed after it was saved: its checksum does not match, so its proof and its "
+            "stated error may not hold. Restore the original, or fit again."
+        )
+    return record.restore()
 
 
 def _read_json(path: Path) -> Any:

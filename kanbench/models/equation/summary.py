@@ -1,6 +1,6 @@
 """What an equation model says about itself, in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -12,6 +12,19 @@ from kanbench.tables.columns import quoted
 from kanbench.tables.preparation.matrix import Preparation
 
 _LITTLE_LEARNED = 0.02  # share of the variance explained on validation rows
+
+# What the rows with each flag do. The braces take the inputs concerned.
+FLAG_MEANINGS = {
+    "out_of_range": "are outside the valid range of {}",
+    "far_from_data": "are far from the training rows, or their prediction is far from all targets",
+    "undefined": "have no finite value, and get that of the nearest point in range",
+    "unseen_category": "have a new category in {}, which is treated as a gap",
+    "imputed": "have a gap in {}, which is filled with the training median or mode",
+}
+WITHOUT_DOMAIN = (
+    "This model was saved by kanbench 0.2.1 or earlier, which kept no checksum and no record of where the "
+    "rows lie within their ranges. No row is flagged as far_from_data until it is fitted again."
+)
 
 
 def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str]:
@@ -56,24 +69,12 @@ def wild_targets(name: str, rows: int, shift: float) -> str:
     )
 
 
-def doubts(preparation: Preparation, outside: Mask, undefined: Mask, unseen: Mask) -> list[str]:
-    """A sentence for each kind of doubtful row. The masks are rows by inputs or outputs."""
-
-    def rows(mask: Mask) -> str:
-        return f"{mask.any(axis=1).sum():,} of {len(mask):,} rows"
-
-    def columns(mask: Mask) -> str:
-        return quoted(list(compress(preparation.names, np.atleast_1d(mask.any(axis=0)))))
-
+def doubts(preparation: Preparation, reasons: Mapping[str, Mask]) -> list[str]:
+    """A sentence for each flag that a row has. The masks are rows by inputs or outputs."""
     sentences = []
-    if outside.any():
-        sentences.append(f"{rows(outside)} are outside the certified range of {columns(outside)}.")
-    if undefined.any():
-        sentences.append(
-            f"{rows(undefined)} have no finite value, and get that of the nearest point in range."
-        )
-    if unseen.any():
-        sentences.append(
-            f"{rows(unseen)} have a new category in {columns(unseen)}, which is treated as a gap."
-        )
+    for flag, mask in reasons.items():
+        if mask.any():
+            columns = quoted(list(compress(preparation.names, np.atleast_1d(mask.any(axis=0)))))
+            rows = f"{mask.any(axis=1).sum():,} of {len(mask):,} rows"
+            sentences.append(f"{rows} {FLAG_MEANINGS[flag].format(columns)}.")
     return sentences

@@ -132,11 +132,12 @@ class PykanRegressor(ConvertedRegressor):
                 f"{len(data.X)} training rows. Such rows are flagged; symbolize=kanbench avoids this.",
                 stacklevel=4,
             )
-        draft = replace(model, ladder=Ladder((Rung(formula, certificate, (), ()),), 0))
+        rung = Rung(formula, certificate, output_sizes(formula), ())
+        ladder = Ladder((rung,), 0)
+        draft = replace(model, ladder=ladder, domain=data.domain(model.spline, ladder))
         squares = np.average((draft.predict_prepared(data.X) - data.Y) ** 2, axis=0, weights=data.weights)
         errors = squares / Scaling.standard(data.Y).span ** 2
-        sizes = output_sizes(formula)
-        return replace(model, ladder=Ladder((Rung(formula, certificate, sizes, tuple(errors.tolist())),), 0))
+        return replace(draft, ladder=Ladder((replace(rung, validation_errors=tuple(errors.tolist())),), 0))
 
 
 def _widest_certificate(formula: Network, data: TrainingData) -> Certificate:

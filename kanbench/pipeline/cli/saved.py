@@ -8,23 +8,18 @@ from textwrap import indent
 import pandas as pd
 
 from kanbench.errors import InputError
-from kanbench.files import atomic_path
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import load
+from kanbench.models.equation.summary import FLAG_MEANINGS
 from kanbench.pipeline.cli.arguments import reading_words
+from kanbench.study.records import print_csv, write_csv
 from kanbench.tables.cells import to_numbers
 from kanbench.tables.columns import find_column, matching_columns
 from kanbench.tables.reading.options import ReadOptions
 from kanbench.tables.reading.table import KnownInputs, read_table
 
 _SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a rung's equation
-_FLAG_MEANINGS = {
-    "out_of_range": "lie outside the certified ranges",
-    "undefined": "have no finite value, and were given that of the nearest certified point",
-    "unseen_category": "have a category not seen in training, which was treated as a gap",
-    "imputed": "have gaps, which were filled with the training median or mode",
-}
 
 
 def _load(options: Namespace) -> EquationModel:
@@ -81,10 +76,9 @@ def predict(options: Namespace) -> None:
     table = pd.concat([_columns(model, rows, options.interval), flags], axis=1)
     table.insert(table.shape[1], "source_row", rows.index, allow_duplicates=True)
     if options.out is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+        print_csv(table, sys.stdout)
     else:
-        with atomic_path(options.out) as temporary:
-            table.to_csv(temporary, index=False)
+        write_csv(Path(options.out), table)
     for note in rows.attrs.get("notes", ()):
         print(note, file=sys.stderr)
     if model.exposure is not None:
@@ -94,10 +88,8 @@ def predict(options: Namespace) -> None:
         )
     for flag, count in flags.sum().items():
         if count:
-            print(
-                f"Warning: {count:,} of {len(rows):,} rows {_FLAG_MEANINGS[str(flag)]} ({flag}).",
-                file=sys.stderr,
-            )
+            meaning = FLAG_MEANINGS[str(flag)].format("an input")
+            print(f"Warning: {count:,} of {len(rows):,} rows {meaning} ({flag}).", file=sys.stderr)
 
 
 def ladder(options: Namespace) -> None:

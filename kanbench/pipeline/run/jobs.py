@@ -171,15 +171,20 @@ class _Fitted:
         }
 
     def keep_equation(self) -> EquationModel:
-        model = replace(self.estimator.model_, exposure=self.job.protocol.exposure)
+        # The targets are always a table here, but the user named one column and expects one back.
+        flat = len(self.outputs) == 1
+        model = replace(self.estimator.model_, exposure=self.job.protocol.exposure, flat_output=flat)
         self.outcome.texts["model.json"] = dumps(model)
         if model.ladder is not None:
             self.outcome.texts |= {"equations.txt": model.text(), "equations.tex": model.latex()}
             sizes = [int(size) for size in model.ladder.rungs[model.rung].sizes]
             self.outcome.record["equation"] = {"sizes": sizes, "rung": model.rung}
-            self.outcome.record["rows"]["test_outside_range"] = int(
-                model.flags(self.test.X)["out_of_range"].sum()
-            )
+        flags = model.flags(self.test.X)
+        self.outcome.record["rows"] |= {
+            "test_outside_range": int(flags["out_of_range"].sum()),
+            "test_far_from_data": int(flags["far_from_data"].sum()),
+            "test_not_valid": int(flags.any(axis=1).sum()),
+        }
         return model
 
     def predictions(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from kanbench import load
+from kanbench.study.records import read_csv
 
 AWKWARD = ["lambda", "E", "1st", "a b", "a_b", "T (°C)", "${x}", "../x", "<b>x</b>", "=1+1"]
 
@@ -36,7 +37,8 @@ def test_awkward_names_stay_text_and_the_saved_yaml_repeats_the_run(kanbench, ta
     assert "report.html" in printed and "boosting" in printed.lower() and "linear" in printed.lower()
     page = (run / "report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;x&lt;/b&gt;" in page and "<b>x</b>" not in page
-    assert set(pd.read_csv(run / "my_data_1/kan/shap.csv")["input"]) == set(AWKWARD) - {"${x}", "1st"}
+    assert set(read_csv(run / "my_data_1/kan/shap.csv")["input"]) == set(AWKWARD) - {"${x}", "1st"}
+    assert "'=1+1" in set(pd.read_csv(run / "my_data_1/kan/shap.csv")["input"])
     predicted = read(kanbench("predict", run / "my_data_1/kan/model.json", "my ${data}, (1).csv").out)
     np.testing.assert_allclose(predicted["${x}"], frame["${x}"], rtol=1e-2)
 
@@ -53,15 +55,16 @@ def test_predict_keeps_every_row_in_order_and_flags_the_doubtful(kanbench, model
     result = kanbench("predict", model, "new.csv", "--interval", "0.9")
     table = read(result.out)
     rows = pd.DataFrame({"a": [2, 1000, np.nan], "b": [1.5, 1.5, 1.2]})
-    np.testing.assert_array_equal(table["y"], load(model).predict(rows, warn=False)[:, 0])
+    np.testing.assert_array_equal(table["y"].to_numpy(), load(model).predict(rows, warn=False), strict=True)
     assert list(table["out_of_range"]) == [False, True, False] and list(table["imputed"]) == [
         False,
         False,
         True,
     ]
+    assert list(table["far_from_data"][:2]) == [False, True]
     assert table["y_lower"][0] < 12 + np.log(1.5) < table["y_upper"][0]
     assert list(table["source_row"]) == [2, 3, 4]
-    assert "1 of 3 rows lie outside" in result.err
+    assert "1 of 3 rows are outside" in result.err
     assert "would overwrite" in kanbench("predict", model, "new.csv", "--out", "new.csv", status=2).err
 
     script = (
@@ -79,7 +82,7 @@ def test_a_rung_can_be_listed_kept_applied_and_exported(kanbench, table, model):
     assert "would overwrite" in kanbench("ladder", model, "--rung", "0", "--out", model, status=2).err
     kanbench("ladder", model, "--rung", "0", "--out", "short.json")
     assert load(model).rung > load("short.json").rung == 0
-    expected = load("short.json").predict(table)[:, 0]
+    expected = load("short.json").predict(table)
     assert list(read(kanbench("predict", model, "table.csv", "--rung", "0").out)["y"]) == list(expected)
     kanbench("export", model, "--rung", "0", "--format", "python", "--out", "short.py")
     load("short.json").export("direct.py", "python")
@@ -103,7 +106,7 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
     kanbench("fit", "policies.csv", *roles, "--out", "run", "tune.trials=2", "tune.effort=0.1", *lean)
     model = load("run/policies/kan/model.json")
     assert (model.loss, model.exposure, model.certificate.monotone) == ("poisson", "years", (1, 0))
-    assert np.abs(model.predict(frame)[:, 0] / rate - 1).mean() < 0.06
+    assert np.abs(model.predict(frame) / rate - 1).mean() < 0.06
     predicted = read(kanbench("predict", "run/policies/kan/model.json", "policies.csv").out)
     np.testing.assert_allclose(predicted["claims_total"], predicted["claims"] * frame["years"])
     summary = pd.read_csv("run/policies/governance_summary.csv", index_col="model")

@@ -13,6 +13,9 @@ import pytest
 
 from kanbench import load
 from kanbench.errors import InputError
+from kanbench.models.equation.domain import version_1_validity
+from kanbench.network.graph import Network, Node
+from kanbench.network.ladder import Certificate
 
 SAVED = Path(__file__).with_name("model-v1.json")
 SAVED_RATES = SAVED.with_name("model-v1-poisson.json")
@@ -22,6 +25,7 @@ ROWS = pd.DataFrame(
 FIRST_FACTOR = ("ladder", "rungs", 1, "network", "nodes", 0, "terms", 0, "factors", 0)
 
 
+@pytest.mark.filterwarnings("ignore:1 of 3 rows have a gap")
 def test_version_1_still_predicts_the_same():
     model = load(SAVED)
     predicted = [
@@ -64,8 +68,8 @@ def test_a_file_that_an_editor_saved_again(tmp_path):
     assert load(tmp_path / "model.json") == load(SAVED)
 
 
-def changed(folder, place, value):
-    saved = json.loads(SAVED.read_text())
+def changed(folder, place, value, path=SAVED):
+    saved = json.loads(path.read_text())
     reduce(getitem, place[:-1], saved)[place[-1]] = value
     (folder / "model.json").write_text(json.dumps(saved))
     return folder / "model.json"
@@ -74,7 +78,7 @@ def changed(folder, place, value):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (("format_version",), 2, "newer kanbench"),
+        (("format_version",), 3, "newer kanbench"),
         (("format",), "other", "not a kanbench model"),
         (("rung",), 9, "not on the ladder"),
         (("outputs",), [], "does not match the outputs"),
@@ -102,6 +106,74 @@ def test_other_files_are_refused(tmp_path, content):
         load(tmp_path / "model.json")
 
 
+def places(part, place=()):
+    """Every number, text and truth value, with the keys that lead to it."""
+    if isinstance(part, dict | list):
+        for key in part if isinstance(part, dict) else range(len(part)):
+            yield from places(part[key], (*place, key))
+    elif part is not None:
+        yield place, part
+
+
+def test_every_edit_of_version_2_is_refused(learned, tmp_path):
+    learned[0].save(path := tmp_path / "saved.json")
+    for place, value in places(json.loads(path.read_text())):
+        if place[-1] in (0, "weight") or len(place) < 7:  # not each entry of each matrix
+            edited = not value if isinstance(value, bool) else value + ("x" if isinstance(value, str) else 1)
+            with pytest.raises(InputError):
+                load(changed(tmp_path, place, edited, path))
+    with pytest.raises(InputError, match="was changed after it was saved"):
+        load(changed(tmp_path, ("ladder", "rungs", 0, "validation_errors", 0), 0.001, path))
+    with pytest.raises(InputError, match="keys that version 1 lacks"):
+        load(changed(tmp_path, ("format_version",), 1, path))
+
+
+def test_version_2_may_be_laid_out_anew(learned, tmp_path):
+    learned[0].save(path := tmp_path / "model.json")
+    text = json.dumps(json.loads(path.read_text()), indent=1, sort_keys=True).replace(".0,", ",")
+    path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert load(path) == learned[0]
+
+
+@pytest.mark.parametrize("path", [SAVED, SAVED_RATES], ids=lambda path: path.stem)
+def test_a_flipped_sign_in_version_1_is_refused(path, tmp_path):
+    saved = json.loads(path.read_text())
+    nodes = ("ladder", "rungs", saved["rung"], "network", "nodes")
+    weight = (*nodes, 0, "terms", 0, "weight")
+    with pytest.raises(InputError, match=f"rung {saved['rung']} does not meet its certificate"):
+        load(changed(tmp_path, weight, -reduce(getitem, weight, saved), path))
+
+
+def test_version_1_may_state_wider_bounds_than_can_be_proved(tmp_path):
+    assert load(changed(tmp_path, ("ladder", "rungs", 0, "bounds", 0), [-1e6, 1e6])).summary()
+
+
+def test_version_1_says_what_it_cannot_flag():
+    model = load(SAVED)
+    assert "No row is flagged as far_from_data" in model.summary()
+    rows = ROWS[:1].assign(**{"T (°C)": model.certificate.box[0][1]})
+    assert model.flags(rows).iloc[0].to_dict() == dict.fromkeys(model.flags(rows), False) | {
+        "out_of_range": True
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "box"),
+    [
+        ((293, 610), (261.3, 641.7)),
+        ((1, 101), (0.5, 111)),
+        ((0, 10), (0, 11)),
+        ((-5, 5), (-6, 6)),
+        ((3, 3), (3, 3)),
+    ],
+)
+def test_the_rows_ranges_come_back_from_a_box_of_version_1(rows, box):
+    validity = version_1_validity(Network(1, (Node(0.0),), (1,)), Certificate((box,), (), ()))
+    [(low, high)] = validity.ranges
+    assert (low, high) == pytest.approx(rows, rel=1e-9) and low <= rows[0] and rows[1] <= high
+    assert validity.fallback == (box,)
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         load(tmp_path / "model.json")
@@ -123,9 +195,10 @@ def test_random_damage_is_refused_or_leaves_a_model_that_works(tmp_path):
     assert refused > 200
 
 
-def test_loading_and_predicting_import_nothing_heavy():
+def test_loading_and_predicting_import_nothing_heavy(tmp_path):
+    load(SAVED).save(tmp_path / "model.json")
     code = "import sys, kanbench as k; k.load(sys.argv[1]).predict([[30, 2, 'cast', 1]]); print(*sys.modules)"
     loaded = subprocess.run(
-        [sys.executable, "-c", code, SAVED], capture_output=True, text=True, check=True
+        [sys.executable, "-c", code, tmp_path / "model.json"], capture_output=True, text=True, check=True
     ).stdout
     assert not {"sklearn", "numba", "sympy", "scipy", "torch"} & set(loaded.split())

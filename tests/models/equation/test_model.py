@@ -29,8 +29,9 @@ def test_doubtful_rows_are_flagged_and_warned_about(awkward, rows):
         "undefined": [24, 25],
         "unseen_category": [22],
         "imputed": [21, 28],
+        "far_from_data": [],
     }
-    with pytest.warns(RangeWarning, match="3 of 30 rows are outside .*'lambda'.*new category in 'grade'"):
+    with pytest.warns(RangeWarning, match="3 of 31 rows are outside .*'lambda'.*new category in 'grade'"):
         assert np.isfinite(awkward.predict(rows)).all()
 
 
@@ -90,7 +91,9 @@ def test_expressions_are_built_once_and_handed_out_as_copies(line):
     assert line.equations_ and line.derivatives_ == {"y0": {"x0": 2}}
 
 
-def test_saving_and_pickling_keep_everything(awkward, rows, tmp_path):
+def test_saving_and_pickling_keep_everything(awkward, rows, learned, tmp_path):
+    learned[0].save(tmp_path / "learned.json")
+    assert load(tmp_path / "learned.json") == learned[0]
     model = replace(awkward, exposure="years").calibrate(rows, np.ones((len(rows), len(awkward.outputs))))
     model.save(tmp_path / "model.json")
     assert load(tmp_path / "model.json") == pickle.loads(pickle.dumps(model)) == model

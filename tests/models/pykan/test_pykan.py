@@ -82,10 +82,10 @@ def test_every_regularisation_metric_trains_and_leaves_no_trace(
     monkeypatch.chdir(tmp_path)
     X, y = (np.asarray(part) for part in table())
     x, y = Scaling.min_max(X).transform(X), Scaling.min_max(y[:, None]).transform(y[:, None])
-    recipe = PykanRegressor(grid=3, steps=2, reg_metric=reg_metric, device=device)
+    estimator = PykanRegressor(grid=3, steps=2, reg_metric=reg_metric, device=device)
     states = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
     with recipe.sandbox(1, torch.device(device)) as folder:
-        network = recipe.spline_network(recipe.train(recipe, x, y, None, 1, folder))
+        network = recipe.spline_network(recipe.train(estimator, x, y, None, 1, folder))
     assert r2_score(y, network.predict(x)) > 0.98
     assert states == (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist())  # noqa: NPY002
     assert torch.get_default_dtype() == torch.float32

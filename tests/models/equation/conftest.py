@@ -1,0 +1,3 @@
+from tests.equations.conftest import awkward, build, learned, rows
+
+__all__ = ["awkward", "build", "learned", "rows"]

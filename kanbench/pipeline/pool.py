@@ -19,8 +19,6 @@ from kanbench.pipeline.process import ONE_THREAD, collect_garbage_seldom
 
 # glibc then keeps freed blocks instead of mapping them anew, which halves pykan's time.
 _ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-# After a kill, loky's helper process removes the workers' semaphores, and would warn that it did.
-_QUIET_CLEANUP = "ignore:resource_tracker:UserWarning"
 
 _pool_processes: set[int] = set()
 
@@ -50,8 +48,6 @@ class ProcessPool:
     """An executor of our own: loky's shared one belongs to the engine."""
 
     def __init__(self, count: int) -> None:
-        if _QUIET_CLEANUP not in (filters := os.getenv("PYTHONWARNINGS", "")):
-            os.environ["PYTHONWARNINGS"] = f"{filters},{_QUIET_CLEANUP}".lstrip(",")
         allocator = {name: value for name, value in _ALLOCATOR.items() if name not in os.environ}
         self.executor = ProcessPoolExecutor(
             count, initializer=_start_worker, initargs=(os.getpid(),), env=allocator | ONE_THREAD

@@ -12,6 +12,8 @@ from kanbench.files import discard_partial_files
 
 # The workers and the engine use the cores. Threads inside libraries would only compete with them.
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# After a kill, loky's helper process removes the workers' semaphores, and would warn that it did.
+_QUIET_CLEANUP = "ignore:resource_tracker:UserWarning"
 _STDERR = 2
 
 
@@ -35,6 +37,7 @@ def _stop(number: int, _frame: FrameType | None) -> None:
 
 def set_up_process() -> None:
     collect_garbage_seldom()
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.getenv("PYTHONWARNINGS"), _QUIET_CLEANUP]))
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as in a script's background job
             signal.signal(number, _stop)

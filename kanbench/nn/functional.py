@@ -25,7 +25,7 @@ def kan_linear(
     residual_weight: Tensor | None,
 ) -> Tensor:
     """Rows by outputs, from rows by inputs."""
-    compiled = _kernels_apply(x, coefficients)
+    compiled = _kernels_apply(x, coefficients, spline_weight, residual_weight)
     if compiled and x.shape[0] <= _FEW_ROWS and not torch.is_grad_enabled():
         rows = _array(x)
         first, values, _ = basis.window(rows, _array(knots))
@@ -41,7 +41,7 @@ def _expansion(x: Tensor, coefficients: Tensor, knots: Tensor, basis: Basis) -> 
     return basis.design(x.T.contiguous(), knots).flatten(0, 1).T @ coefficients.flatten(0, 1)
 
 
-def _kernels_apply(x: Tensor, coefficients: Tensor) -> bool:
+def _kernels_apply(x: Tensor, coefficients: Tensor, *weights: Tensor | None) -> bool:
     """The kernels read plain CPU memory, and whatever traces or transforms a model cannot see into them."""
     return (
         not torch.compiler.is_compiling()
@@ -52,11 +52,26 @@ def _kernels_apply(x: Tensor, coefficients: Tensor) -> bool:
         and x.dtype in (torch.float32, torch.float64)
         and not torch.jit.is_tracing()
         and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
-        and not torch._C._functorch.is_legacy_batchedtensor(x)
-        and not torch._C._len_torch_dispatch_stack()
-        and forward_ad._current_level < 0
+        and not torch.overrides.has_torch_function((x, coefficients))
+        and not _is_transformed(x)
+        and all(t is None or forward_ad.unpack_dual(t).tangent is None for t in (x, coefficients, *weights))
     )
+
+
+class _Nothing(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any) -> None:
+        return None
+
+
+def _is_transformed(x: Tensor) -> bool:
+    """By `torch.func`, which refuses a function without `setup_context`, or as a batch of gradients."""
+    try:
+        _Nothing.apply()
+        x.data_ptr()  # such a batch has no memory of its own
+    except RuntimeError:
+        return True
+    return False
 
 
 def _array(tensor: Tensor) -> Array:

@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.interpolate import BSpline
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from kanbench.errors import InputError
 from kanbench.nn import KAN, KANLinear
@@ -100,6 +101,9 @@ def test_transforms_and_tracers_see_the_same_function(basis):
     with forward_ad.dual_level():
         tangent = forward_ad.unpack_dual(model(forward_ad.make_dual(x, torch.ones_like(x)))).tangent
     torch.testing.assert_close(tangent[:, 0], slopes.sum(1))
+    fixed, scales = x.detach(), torch.tensor([1.0, 2.0], dtype=torch.float64)
+    torch.testing.assert_close(torch.func.vmap(lambda scale: scale * model(fixed))(scales)[1], 2 * model(x))
+    torch.testing.assert_close(make_fx(model)(rows(6, 3) / 2)(fixed), model(x))
     compiled = torch.compile(model, backend="aot_eager", fullgraph=True)
     torch.testing.assert_close(torch.autograd.grad(compiled(x).sum(), x)[0], slopes)
     torch.testing.assert_close(torch.export.export(model, (rows(6, 3),)).module()(x), model(x))

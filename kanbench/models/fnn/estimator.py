@@ -38,9 +38,10 @@ class _Feedforward(PeerRegressor):
         with isolated(seed, device):
             perceptron = Perceptron([X.shape[1], *hidden, Y.shape[1]], self._activation, dropout, device)
             perceptron.train(X, Y, data.weights, self.epochs, self.batch_size, self.learning_rate)
-        if not perceptron.flat.isfinite().all():
+        layers = perceptron.arrays()
+        if not all(np.isfinite(part).all() for layer in layers for part in layer):
             raise InputError(f"Training diverged with learning_rate={self.learning_rate}. Try a smaller one.")
-        self.layers_ = perceptron.arrays()
+        self.layers_ = layers
 
     def predict_prepared(self, X: Floats) -> Floats:
         scaled = np.empty((len(X), len(self.output_scaling_.span)))

@@ -5,19 +5,16 @@ import math
 import random
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
-from types import SimpleNamespace
-from typing import TYPE_CHECKING
-from unittest.mock import patch
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 import kan
 import numpy as np
 import torch
-from torch.linalg import lstsq
+from torch.overrides import TorchFunctionMode
 
 from kanbench.errors import InputError
-from kanbench.models.pykan.basis import basis
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.nn.runtime import isolated
 from kanbench.nn.terms import layered_network, residual_terms, spline_terms
@@ -43,7 +40,6 @@ def sandbox(seed: int, device: torch.device) -> Iterator[str]:
     with (
         tempfile.TemporaryDirectory() as folder,
         isolated(seed, device, torch.float64),
-        patch.object(torch.linalg, "lstsq", _repeatable_lstsq),
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
         warnings.catch_warnings(action="ignore"),
@@ -55,14 +51,27 @@ def sandbox(seed: int, device: torch.device) -> Iterator[str]:
             np.random.set_state(numpy_state)  # noqa: NPY002
 
 
-def _repeatable_lstsq(design: torch.Tensor, targets: torch.Tensor) -> SimpleNamespace:
-    """The least squares of pykan's grid updates, by the SVD.
+class _LeastSquaresBySVD(TorchFunctionMode):
+    """Within it, `torch.linalg.lstsq` uses the SVD.
 
     torch's default rounds differently from call to call, which L-BFGS amplifies until one seed gives several
     fits. On a GPU it also assumes full rank, which an input with few distinct values does not give.
     """
-    solution = lstsq(design.cpu(), targets.cpu(), driver="gelsd").solution
-    return SimpleNamespace(solution=solution.to(design.device))
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        if func is not torch.linalg.lstsq:
+            return func(*args, **(kwargs or {}))
+        design, targets = args
+        result = func(design.cpu(), targets.cpu(), driver="gelsd")
+        return type(result)([part.to(design.device) for part in result])
+
+
+class _RepeatableKAN(kan.KAN):
+    """The mode slows every torch call, so it is on only where pykan solves for its coefficients."""
+
+    def update_grid(self, x: torch.Tensor) -> None:
+        with _LeastSquaresBySVD():
+            super().update_grid(x)
 
 
 def train(
@@ -84,17 +93,15 @@ def train(
         "loss_fn": None if weights is None else _weighted_error,
     }
     widths = [X.shape[1]] * (recipe.depth + 1) + [Y.shape[1]]
-    model = kan.KAN(
-        widths, recipe.grid, recipe.k, seed=seed, auto_save=False, ckpt_path=folder, device=recipe.device
-    )
-    # With its own conversion pykan stays untouched, so that its time can be compared with ours.
-    is_stock = recipe.symbolize == "pykan"
+    with _LeastSquaresBySVD():
+        model = _RepeatableKAN(
+            widths, recipe.grid, recipe.k, seed=seed, auto_save=False, ckpt_path=folder, device=recipe.device
+        )
     try:
-        with nullcontext() if is_stock else patch.object(kan.spline, "B_batch", basis):
-            model.fit(rows, lr=recipe.lr_1, **options)
-            _check_finite(model)
-            model = model.prune()
-            model.fit(rows, lr=recipe.lr_2, update_grid=False, **options)
+        model.fit(rows, lr=recipe.lr_1, **options)
+        _check_finite(model)
+        model = model.prune()
+        model.fit(rows, lr=recipe.lr_2, update_grid=False, **options)
     except (UnboundLocalError, IndexError, RuntimeError) as error:
         # How pykan fails when a grid update meets NaN, or when pruning leaves a layer empty
         raise InputError(

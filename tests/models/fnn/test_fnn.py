@@ -23,7 +23,7 @@ def table(n=300):
 
 @pytest.mark.parametrize(("activation", "unit"), [("relu", torch.nn.ReLU), ("tanh", torch.nn.Tanh)])
 @pytest.mark.parametrize("dropout", [0.0, 0.3])
-def test_training_is_autograd_and_adam_step_for_step(activation, unit, dropout):
+def test_training_is_that_of_torchs_modules_and_optimizer(activation, unit, dropout):
     rng = np.random.default_rng(1)
     X, Y, weights = rng.random((21, 3)), rng.random((21, 2)), rng.random(21)
     torch.manual_seed(0)

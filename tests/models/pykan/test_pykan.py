@@ -115,17 +115,6 @@ def test_one_seed_gives_one_fit_even_with_a_two_valued_input(device):
     assert len(networks) == 1
 
 
-@pytest.mark.parametrize("k", [2, 7])
-def test_the_quicker_basis_trains_pykans_own_model(k):
-    X = np.random.default_rng(0).uniform(size=(80, 3))
-    Y, networks = np.sin(3 * X[:, :2]) * X[:, 2:], set()
-    for symbolize in ("pykan", "kanbench"):
-        with recipe.sandbox(0, CPU) as folder:
-            model = recipe.train(PykanRegressor(k=k, steps=2, symbolize=symbolize), X, Y, None, 0, folder)
-            networks.add(recipe.spline_network(model))
-    assert len(networks) == 1
-
-
 @pytest.mark.filterwarnings("ignore:pykan's formula")
 @pytest.mark.parametrize("device", DEVICES)
 def test_auto_symbolic_gives_the_formula_that_is_scored(device, tmp_path):

@@ -1,4 +1,4 @@
-"""The models that an equation is compared with."""
+"""Boosted trees, from three libraries."""
 
 from typing import Any
 
@@ -7,35 +7,17 @@ import pandas as pd
 
 from kanbench.models.base.extras import require
 from kanbench.models.base.inputs import TrainingData, monotone_directions
-from kanbench.models.base.per_output import PerOutputRegressor
+from kanbench.models.baselines.per_output import PerOutputRegressor
 from kanbench.network.graph import Floats
 
 _MOST_BOOSTING_LEVELS = 255  # scikit-learn's limit; a column with more is split by the order of its codes
 
 
-class LinearRegressor(PerOutputRegressor):
-    """Least squares, or for another loss the generalised linear model with a log link."""
-
-    def __init__(
-        self, loss: str = "squared_error", tweedie_power: float = 1.5, random_state: Any = 0
-    ) -> None:
-        self.loss = loss
-        self.tweedie_power = tweedie_power
-        self.random_state = random_state
-
-    def _make(self, data: TrainingData, seed: int) -> Any:
-        from sklearn.linear_model import LinearRegression, TweedieRegressor
-
-        if not self._power():
-            return LinearRegression()
-        # The slight ridge only settles collinear columns, such as a category's indicators.
-        return TweedieRegressor(
-            power=self._power(), link="log", alpha=1e-9, solver="newton-cholesky", tol=1e-8
-        )
-
-
 class BoostingRegressor(PerOutputRegressor):
-    """scikit-learn's histogram boosting. Above 10,000 rows it stops early, on a random tenth of them."""
+    """scikit-learn's histogram boosting. Above 10,000 rows it stops early, on a random tenth of them.
+
+    It offers no Tweedie loss, and fits the Poisson one in its place, which estimates the same mean.
+    """
 
     def __init__(
         self,
@@ -70,11 +52,10 @@ class BoostingRegressor(PerOutputRegressor):
         return self.input_scaling_.keeping_codes(X)
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        from sklearn._loss import HalfTweedieLoss  # boosting takes this loss, but has no name for it
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         return HistGradientBoostingRegressor(
-            loss=HalfTweedieLoss(power=self.tweedie_power) if self.loss == "tweedie" else self.loss,
+            loss="poisson" if self.loss == "tweedie" else self.loss,
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
             max_leaf_nodes=self.max_leaf_nodes,
@@ -135,104 +116,6 @@ class CatBoostRegressor(PerOutputRegressor):
             random_seed=seed,
             logging_level="Silent",
             allow_writing_files=False,
-        )
-
-
-class GplearnRegressor(PerOutputRegressor):
-    """Genetic programming. `formula_` is its result, written with gplearn's protected functions."""
-
-    def __init__(
-        self,
-        population_size: int = 1000,
-        generations: int = 20,
-        parsimony_coefficient: float = 0.001,
-        random_state: Any = 0,
-    ) -> None:
-        self.population_size = population_size
-        self.generations = generations
-        self.parsimony_coefficient = parsimony_coefficient
-        self.random_state = random_state
-
-    def check(self) -> None:
-        self._check_counts("population_size", "generations")
-        self._check_numbers("parsimony_coefficient", zero=True)
-        require("gplearn", "compare")
-
-    def _make(self, data: TrainingData, seed: int) -> Any:
-        return require("gplearn.genetic", "compare").SymbolicRegressor(
-            population_size=self.population_size,
-            generations=self.generations,
-            parsimony_coefficient=self.parsimony_coefficient,
-            function_set=("add", "sub", "mul", "div", "sqrt", "log", "abs", "sin", "cos"),
-            metric="mse",
-            low_memory=True,
-            random_state=seed,
-        )
-
-    def _fit_prepared(self, data: TrainingData, seed: int) -> None:
-        super()._fit_prepared(data, seed)
-        inputs, outputs = self.input_scaling_, self.output_scaling_
-        meanings = []
-        for column, offset, span in zip(data.preparation.inputs, inputs.offset, inputs.span, strict=True):
-            indicators = [f"({column.name!r} is {level!r})" for level in column.levels]
-            meanings += indicators or [f"({column.name!r} - {offset}) / {span}"]
-        results = zip(data.outputs, outputs.offset, outputs.span, self.estimators_, strict=True)
-        lines = [
-            f"{output.name!r} = {offset} + {span} * {program}" for output, offset, span, program in results
-        ]
-        self.formula_ = "\n".join(lines + [f"X{position} = {text}" for position, text in enumerate(meanings)])
-
-
-class GLMRegressor(PerOutputRegressor):
-    """The actuary's tariff, fitted by glum: each numeric input is cut at its quantiles into `bands` levels.
-
-    `alpha` is a ridge penalty, which draws thinly populated levels towards the mean.
-    """
-
-    def __init__(
-        self,
-        loss: str = "squared_error",
-        tweedie_power: float = 1.5,
-        bands: int = 10,
-        alpha: float = 1e-4,
-        random_state: Any = 0,
-    ) -> None:
-        self.loss = loss
-        self.tweedie_power = tweedie_power
-        self.bands = bands
-        self.alpha = alpha
-        self.random_state = random_state
-
-    def check(self) -> None:
-        super().check()
-        self._check_counts("bands", least=2)
-        self._check_numbers("alpha")
-        require("glum", "actuarial")
-
-    def _fit_prepared(self, data: TrainingData, seed: int) -> None:
-        self.band_tops_ = []  # per input; the last band has no top
-        for x, count in zip(data.X.T, data.levels, strict=True):
-            tops = np.unique(x)
-            if not count and len(tops) > self.bands:
-                tops = np.unique(np.quantile(x, np.linspace(0, 1, self.bands + 1)[1:], method="inverted_cdf"))
-            self.band_tops_.append(tops[:-1])
-        super()._fit_prepared(data, seed)
-
-    def _features(self, X: Floats) -> pd.DataFrame:
-        bands = (
-            pd.Categorical.from_codes(np.searchsorted(tops, x), pd.RangeIndex(len(tops) + 1))
-            for x, tops in zip(X.T, self.band_tops_, strict=True)
-        )
-        return pd.DataFrame({f"x{column}": band for column, band in enumerate(bands)})
-
-    def _make(self, data: TrainingData, seed: int) -> Any:
-        glum = require("glum", "actuarial")
-        return glum.GeneralizedLinearRegressor(
-            family=glum.TweedieDistribution(self._power()),
-            link="log" if self._power() else "identity",
-            alpha=self.alpha,
-            l1_ratio=0,
-            gradient_tol=1e-7,
         )
 
 

@@ -1,0 +1,85 @@
+"""Linear models: on the inputs themselves, and on bands of them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kanbench.models.base.extras import require
+from kanbench.models.base.inputs import TrainingData
+from kanbench.models.baselines.per_output import PerOutputRegressor
+from kanbench.network.graph import Floats
+
+
+class LinearRegressor(PerOutputRegressor):
+    """Least squares, or for another loss the generalised linear model with a log link."""
+
+    def __init__(
+        self, loss: str = "squared_error", tweedie_power: float = 1.5, random_state: Any = 0
+    ) -> None:
+        self.loss = loss
+        self.tweedie_power = tweedie_power
+        self.random_state = random_state
+
+    def _make(self, data: TrainingData, seed: int) -> Any:
+        from sklearn.linear_model import LinearRegression, TweedieRegressor
+
+        if not self._power():
+            return LinearRegression()
+        # The slight ridge only settles collinear columns, such as a category's indicators.
+        return TweedieRegressor(
+            power=self._power(), link="log", alpha=1e-9, solver="newton-cholesky", tol=1e-8
+        )
+
+
+class GLMRegressor(PerOutputRegressor):
+    """The actuary's tariff, fitted by glum: each numeric input is cut at its quantiles into `bands` levels.
+
+    `alpha` is a ridge penalty, which draws thinly populated levels towards the mean.
+    """
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        tweedie_power: float = 1.5,
+        bands: int = 10,
+        alpha: float = 1e-4,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss = loss
+        self.tweedie_power = tweedie_power
+        self.bands = bands
+        self.alpha = alpha
+        self.random_state = random_state
+
+    def check(self) -> None:
+        super().check()
+        self._check_counts("bands", least=2)
+        self._check_numbers("alpha")
+        require("glum", "actuarial")
+
+    def _fit_prepared(self, data: TrainingData, seed: int) -> None:
+        self.band_tops_ = []  # per input; the last band has no top
+        for x, count in zip(data.X.T, data.levels, strict=True):
+            tops = np.unique(x)
+            if not count and len(tops) > self.bands:
+                tops = np.unique(np.quantile(x, np.linspace(0, 1, self.bands + 1)[1:], method="inverted_cdf"))
+            self.band_tops_.append(tops[:-1])
+        super()._fit_prepared(data, seed)
+
+    def _features(self, X: Floats) -> pd.DataFrame:
+        bands = (
+            pd.Categorical.from_codes(np.searchsorted(tops, x), pd.RangeIndex(len(tops) + 1))
+            for x, tops in zip(X.T, self.band_tops_, strict=True)
+        )
+        return pd.DataFrame({f"x{column}": band for column, band in enumerate(bands)})
+
+    def _make(self, data: TrainingData, seed: int) -> Any:
+        glum = require("glum", "actuarial")
+        return glum.GeneralizedLinearRegressor(
+            family=glum.TweedieDistribution(self._power()),
+            link="log" if self._power() else "identity",
+            alpha=self.alpha,
+            l1_ratio=0,
+            gradient_tol=1e-7,
+        )

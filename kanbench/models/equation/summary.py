@@ -22,8 +22,9 @@ FLAG_MEANINGS = {
     "imputed": "have a gap in {}, which is filled with the training median or mode",
 }
 WITHOUT_DOMAIN = (
-    "This model was saved by kanbench 0.2.1 or earlier, which kept no checksum and no record of where the "
-    "rows lie within their ranges. No row is flagged as far_from_data until it is fitted again."
+    "This model was saved by kanbench 0.2.1 or earlier, with no checksum: an edit that its proof survives "
+    "would go unnoticed, as would a wrong stated error. No row is flagged as far_from_data until it "
+    "is fitted again."
 )
 
 

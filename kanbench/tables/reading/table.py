@@ -102,7 +102,9 @@ def _read_grid(
     grid: Grid, options: ReadOptions, wanted: Sequence[str], as_text: Sequence[str], known: KnownInputs | None
 ) -> pd.DataFrame:
     layout = find_layout(grid, options, wanted)
-    cells = everything = filled_rows(grid.cells(layout, options.row_spans), layout.columns)
+    everything = grid.cells(layout, options.row_spans)
+    cells = filled_rows(everything, layout.columns)
+    rows = everything.loc[cells.index.min() : cells.index.max()].index if len(cells) else cells.index
     known_labels = {text.casefold() for text in known.labels} if known else set()
     if not options.rows_are_data:
         cells = _without(cells, text_rows(cells, layout, known_labels, options.missing))
@@ -130,8 +132,10 @@ def _read_grid(
         table = table.iloc[:-1]
     if options.rows:
         grid.notes.append(f"Rows read, as dataset.read.rows says: {_listed(list(options.rows))}.")
-    if len(skipped := everything.index.difference(table.index)):
-        grid.notes.append(f"Skipped as totals, notes or repeated names: row {_listed(spans(skipped))}.")
+    if len(skipped := rows.difference(table.index)):
+        grid.notes.append(
+            f"Skipped as empty rows, totals, notes or repeated names: row {_listed(spans(skipped))}."
+        )
     table.attrs = {"units": units, "notes": grid.notes}
     return table
 

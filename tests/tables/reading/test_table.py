@@ -130,7 +130,7 @@ def test_units_and_row_numbers_are_kept(tmp_path):
     table = read(tmp_path, lines("Rig 4", HEADER, "[kN],°C,,-", BODY[0], "", *BODY[1:]))
     assert table.attrs["units"] == {"load": "kN", "T (°C)": "°C"}
     assert list(table.index) == [4, 6, 7, 8, 9, 10]
-    assert table.attrs["notes"][-1] == "Row 3 was read as units."
+    assert table.attrs["notes"][-1].endswith("row 5.")
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,8 @@ _COUNTER_NAME = re.compile(
     rf"{_COUNTED}|index|idx|row|#|no\.?|n°|(?:lfd\.? ?)?nr\.?|unnamed.*", re.IGNORECASE
 )
 _LEAST_LONG_ID = 10_000
+_DATE_NAME = re.compile(r"(?:.*[ _])?(?:date|datum|datetime|timestamp)", re.IGNORECASE)
+_SERIAL_DAYS = (20_000, 60_000)  # the years 1954 to 2064, as a spreadsheet counts them
 _NOTES_NAME = re.compile(
     r"(?:.*[ _])?(?:notes?|comments?|remarks?|bemerkung(?:en)?|kommentare?|commentaires?|remarques?)",
     re.IGNORECASE,
@@ -93,6 +95,11 @@ def _is_identifier_name(name: str) -> bool:
 
 def _kind_of_numbers(column: pd.Series) -> Kind:
     """Neither name nor values alone make an identifier: a run of whole numbers may be years or ages."""
+    if (
+        _DATE_NAME.fullmatch(str(column.name))
+        and pd.Series(to_numbers(column)).dropna().between(*_SERIAL_DAYS).all()
+    ):
+        return Kind.DATE
     if not may_identify(column):
         return Kind.NUMBER
     name, values = str(column.name), pd.Series(to_numbers(column)).dropna()

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -23,7 +24,7 @@ from kanbench.tables.reading.layout import find_layout
 from kanbench.tables.reading.naming import check_one_table, numbered_names, stated_names
 from kanbench.tables.reading.options import ReadOptions
 from kanbench.tables.reading.rows import text_rows
-from kanbench.tables.reading.totals import ends_in_sums, judge_labelled, statistic_labels
+from kanbench.tables.reading.totals import judge_labelled, statistic_labels, unlabelled_statistic
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
@@ -126,10 +127,8 @@ def _read_grid(
     if not options.columns:
         check_one_table(cells, list(names))
     table, units = converter.table(cells, names, layout.units)
-    if not options.rows_are_data and ends_in_sums(table.select_dtypes("number")):
-        if known:
-            raise _total_or_data(table.index, [table.index[-1]])
-        table = table.iloc[:-1]
+    if not options.rows_are_data:
+        table = _without_sums(table, is_predicting=known is not None)
     if options.rows:
         grid.notes.append(f"Rows read, as dataset.read.rows says: {_listed(list(options.rows))}.")
     if len(skipped := rows.difference(table.index)):
@@ -149,10 +148,20 @@ def _without_totals(
         return cells
     table, _ = converter.table(cells.mask(cells.isin(labels.unique()), ""), names, {})
     numbers = table.select_dtypes(exclude="string").apply(pd.to_numeric, errors="coerce")
+    numbers = numbers.replace([np.inf, -np.inf], np.nan)
     proved, partly, by_name = judge_labelled(numbers, labels)
     if (proved or partly) if is_predicting else (partly or by_name):
         raise _total_or_data(cells.index, sorted({*proved, *partly, *by_name}))
     return _without(cells, proved)
+
+
+def _without_sums(table: pd.DataFrame, is_predicting: bool) -> pd.DataFrame:
+    found = unlabelled_statistic(table.select_dtypes("number"))
+    if found is None or (is_predicting and found[1] == "mean"):  # the middle of a range is a likely question
+        return table
+    if is_predicting or found != (table.index[-1], "sum"):
+        raise _total_or_data(table.index, list(table.index[table.index >= found[0]]))
+    return table.iloc[:-1]
 
 
 def _without(cells: pd.DataFrame, rows: list[int]) -> pd.DataFrame:

@@ -11,11 +11,11 @@ from kanbench.network.graph import Mask
 _STATISTICS = {  # by pandas' names
     "sum": r"(?:grand |sub-?|sous-)?total[es]?|totaal|sum|somme|suma|(?:zwischen)?summe|gesamt",
     "mean": r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio",
-    "std": r"s\.?d|st(?:andar)?d?\.? ?dev(?:iation)?|std|stabw|standardabweichung|écart[- ]type",
+    "std": r"σ|s\.?d|st(?:andar)?d?\.? ?dev(?:iation)?|std|stabw|standardabweichung|écart[- ]type",
     "min": r"min(?:imum)?",
     "max": r"max(?:imum)?",
     "median": r"median",
-    "count": r"count",
+    "count": r"count|n",
     "var": r"var(?:iance)?",
     "range": r"range",
 }
@@ -26,6 +26,7 @@ _CLOSE = 1e-3  # a CSV has only the digits that were shown
 _MOST_ROUNDED = 0.05  # of the value and the spread: a mean of 2.4 that is shown as 2 proves nothing
 _FEWEST_ADDENDS = 5
 _FOOT_ROWS = 10
+_UNLABELLED_ROWS = 4
 
 
 def statistic_named(text: str) -> str | None:
@@ -70,7 +71,11 @@ def judge_labelled(numbers: pd.DataFrame, labels: pd.Series) -> tuple[list[int],
     is_bare = labels.str.fullmatch(_WORD, case=False) & ~labels.duplicated(keep=False)
     by_name = is_bare.to_numpy(dtype=bool) & (labels.index > data.index.max()) & ~proved
     rows = labels.index
-    return list(rows[proved]), list(rows[(shares["partly"] > 0.5).to_numpy() & ~proved]), list(rows[by_name])
+    doubtful = list(rows[(shares["partly"] > 0.5).to_numpy() & ~proved])
+    below = numbers.index[numbers.index > rows[proved].max()] if proved.any() else []
+    if len(below) < _FOOT_ROWS:  # these may be statistics of other kinds
+        doubtful += list(below)
+    return list(rows[proved]), doubtful, list(rows[by_name])
 
 
 def _bases(is_labelled: Mask) -> Iterator[tuple[Mask, np.ndarray]]:
@@ -98,15 +103,28 @@ def _shows(stated: np.ndarray, exact: np.ndarray, spreads: np.ndarray) -> Mask:
     return is_rounded & np.isclose(stated, exact, rtol=_MOST_ROUNDED, atol=_MOST_ROUNDED * spreads)
 
 
-def ends_in_sums(numbers: pd.DataFrame) -> bool:
-    """Whether each number in the last row is the sum of its column, as AutoSum leaves it without a label."""
-    summed = False
-    for _, column in numbers.items():
-        if len(column) and not np.isnan(last := column.iloc[-1]):
-            above = np.nan_to_num(column.to_numpy()[:-1])
-            if not np.isclose(last, above.sum(), rtol=_CLOSE, atol=0):
-                return False
-            # In the sweep 1, 2, 4, ... each value is nearly the sum of those before it.
-            is_long = np.count_nonzero(above) >= _FEWEST_ADDENDS
-            summed |= bool(last and is_long and not np.isclose(last, 2 * above[-1], rtol=_CLOSE, atol=0))
-    return summed
+def unlabelled_statistic(numbers: pd.DataFrame) -> tuple[int, str] | None:
+    """The first of the last rows that is the "sum" or the "mean" of each column, as AutoSum leaves it."""
+    for end in range(max(_FEWEST_ADDENDS, len(numbers) - _UNLABELLED_ROWS), len(numbers)):
+        stated = numbers.iloc[end].dropna()
+        for name, is_so, fewest in (("sum", _is_sum, 1), ("mean", _is_mean, 2)):
+            columns = ((value, numbers[key].iloc[:end]) for key, value in stated.items())
+            if np.count_nonzero(stated) >= fewest and all(is_so(*column) for column in columns):
+                return numbers.index[end], name
+    return None
+
+
+def _is_sum(value: float, above: pd.Series) -> bool:
+    if not np.isclose(value, above.sum(), rtol=_CLOSE, atol=0):
+        return False
+    # In the sweep 1, 2, 4, ... each value is nearly the sum of those before it.
+    is_doubled = np.isclose(value, 2 * above.iloc[-1], rtol=_CLOSE, atol=0)
+    return not value or bool(np.count_nonzero(above.dropna()) >= _FEWEST_ADDENDS and not is_doubled)
+
+
+def _is_mean(value: float, above: pd.Series) -> bool:
+    """A level of the column, such as the centre of a design, is not taken for it."""
+    is_close = np.isclose(value, above.mean(), rtol=_CLOSE, atol=0)
+    return bool(
+        is_close and abs(value - above.mean()) < _MOST_ROUNDED * above.std() and value not in above.values
+    )

@@ -29,3 +29,8 @@ def test_long_numbers_and_plain_names_make_an_identifier():
 
 def test_a_column_with_a_unit_is_no_identifier():
     assert not left_out("ID [mm]", np.arange(40)) and not left_out("ID", np.arange(40), {"ID": "mm"})
+
+
+def test_a_date_saved_as_its_serial_number_is_still_a_date():
+    assert left_out("Test date", 45_300 + np.arange(40) // 3)
+    assert not left_out("load", 45_300 + np.arange(40)) and not left_out("date", 1950 + np.arange(40))

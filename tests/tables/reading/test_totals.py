@@ -67,3 +67,11 @@ def test_for_prediction_an_unknown_label_and_a_row_of_gaps_are_data(saved):
     assert (
         len(read_table(saved("k,x", "a,1", "b,5", "Mean,9", "New town,"), known=KnownInputs(["k", "x"]))) == 4
     )
+
+
+@pytest.mark.parametrize("labels", [("Mean", "CV"), ("", ""), ("Media", "Desv.")])
+def test_statistics_of_other_kinds_and_names_are_asked_about(saved, offered, labels):
+    data = runs(0)
+    means = ",".join(data[["p", "q", "y"]].mean().round(2).astype(str))
+    _, tables = offered(saved(data.to_csv(index=False) + f"{means},{labels[0]}", f"0.5,0.6,0.4,{labels[1]}"))
+    assert [len(table) for table in tables] == [24, 26]

@@ -1,4 +1,4 @@
-"""Lets `mlflow.pyfunc.load_model` predict with a logged model.json, which holds no pickle and no code."""
+"""Opens the MLflow models that kanbench 0.2.1 and earlier logged: each names this module as its loader."""
 
 from typing import Any
 

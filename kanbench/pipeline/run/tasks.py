@@ -1,6 +1,7 @@
 """A task: one model on one split, from its first trial to its folder of results."""
 
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Task:
     fold: int  # under `features`, the number of inputs
     status: str = "pending"
     error: str | None = None
+    started: str | None = None  # when its first job was handed out
     _running: set[int | None] = field(default_factory=set)  # trial numbers; None is the final fit
 
     def __post_init__(self) -> None:
@@ -79,6 +81,7 @@ class Task:
         for number in ready:
             if number not in self._running:
                 self._running.add(number)
+                self.started = self.started or datetime.now().astimezone().isoformat(timespec="milliseconds")
                 return self._fit_job(cores) if number is None else self._trial_job(number)
         return None
 
@@ -156,7 +159,10 @@ class Task:
         (self.folder / "error.txt").unlink(missing_ok=True)
         write_json(
             self.folder / "result.json",
-            self.identity | outcome.record | details | {"warnings": outcome.warnings},
+            self.identity
+            | outcome.record
+            | details
+            | {"started": self.started, "warnings": outcome.warnings},
         )
         self.status = "done"
 

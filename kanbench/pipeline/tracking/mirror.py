@@ -5,13 +5,14 @@ import tempfile
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kanbench.models.equation.storage import load
+from kanbench.pipeline.tracking.logged_model import save_mlflow_model
 from kanbench.pipeline.tracking.store import Store
 from kanbench.study.metrics import METRICS, is_fold
 from kanbench.study.records import read_csv, read_json
@@ -31,8 +32,8 @@ _ROWS = "predictions.csv"
 def metric_names(outputs: Sequence[str]) -> dict[str, str]:
     """MLflow refuses a whole batch over one name such as `CHF (kW m-2)`."""
     names: dict[str, str] = {}
-    for output in outputs:
-        name = re.sub(r"[^A-Za-z0-9-]+", "_", output).strip("_")[:_LONGEST_NAME] or "output"
+    for position, output in enumerate(outputs, 1):
+        name = re.sub(r"(?:[^\w-]|_)+", "_", output).strip("_")[:_LONGEST_NAME] or f"output_{position}"
         while name in names.values():
             name += "_"
         names[output] = name
@@ -40,15 +41,33 @@ def metric_names(outputs: Sequence[str]) -> dict[str, str]:
 
 
 def _metrics(table: pd.DataFrame) -> dict[str, float]:
-    """`test/symbolic/r2` is the mean over outputs, and `test/symbolic/r2/NAME` that of one."""
+    """`test/symbolic/r2` is the mean over outputs, and `test/symbolic/r2/NAME` that of one.
+
+    The last stage is also `test/r2`, which every model has, so that MLflow can set them side by side.
+    """
     names, values = metric_names(table["output"].unique().tolist()), {}
     for (split, stage), rows in table.groupby(["split", "stage"]):
-        for metric in METRICS:
-            values[f"{split}/{stage}/{metric}"] = rows[metric].mean(skipna=False)
-            if len(names) > 1:
-                pairs = zip(rows["output"], rows[metric], strict=True)
-                values |= {f"{split}/{stage}/{metric}/{names[output]}": value for output, value in pairs}
+        for prefix in _prefixes(split, stage, table):
+            for metric in METRICS:
+                values[f"{prefix}/{metric}"] = rows[metric].mean(skipna=False)
+                if len(names) > 1:
+                    pairs = zip(rows["output"], rows[metric], strict=True)
+                    values |= {f"{prefix}/{metric}/{names[output]}": value for output, value in pairs}
     return values
+
+
+def _prefixes(split: object, stage: object, table: pd.DataFrame) -> list[str]:
+    is_last = stage == table["stage"].iloc[-1]
+    return [f"{split}/{stage}", str(split)] if is_last else [f"{split}/{stage}"]
+
+
+def _milliseconds(moment: str) -> int:
+    return int(1000 * datetime.fromisoformat(moment).timestamp())
+
+
+def _duration(result: dict[str, Any]) -> int:
+    """The milliseconds that a task's jobs took, added up."""
+    return int(1000 * sum(value for key, value in result["seconds"].items() if key.endswith("wall_seconds")))
 
 
 class Mirror:
@@ -85,18 +104,22 @@ class Mirror:
             self.client.delete_run(stale.info.run_id)
         tags = {"dataset": dataset, "model": model, _KEY: key}
         place = {"folder": str((root / name).resolve())}
-        run = self.client.create_run(self.experiment, run_name=name, tags=tags | place).info.run_id
+        results = {folder: read_json(folder / "result.json") for folder in schemes}
         # Nested runs are dated at the start of the whole run, so that they do not fill MLflow's first page
-        started = int(1000 * datetime.fromisoformat(record["started"]).timestamp())
-        for folder, scheme in schemes.items():
-            if scheme == "holdout":
-                self._log_task(run, folder, tags, started)
+        started = _milliseconds(record["started"])
+        began = 1 + min(
+            _milliseconds(result.get("started", record["started"])) for result in results.values()
+        )
+        run = self.client.create_run(self.experiment, began, tags | place, name).info.run_id
+        for folder, result in results.items():
+            if schemes[folder] == "holdout":
+                self._log_task(run, name, folder, tags, started)
             else:
-                child = self._start_child(run, folder.name, tags, started)
-                self._log_task(child, folder, tags, started)
-                self.client.set_terminated(child)
+                child = self._start_child(run, f"{name}/{folder.name}", tags, started)
+                self._log_task(child, f"{name}/{folder.name}", folder, tags, started)
+                self.client.set_terminated(child, end_time=started + _duration(result))
         self._log(run, {}, _fold_means([folder for folder, scheme in schemes.items() if is_fold(scheme)]))
-        self.client.set_terminated(run)
+        self.client.set_terminated(run, end_time=began + sum(map(_duration, results.values())))
         self.client.set_tag(run, _TASKS, len(schemes))
 
     def _start_child(self, parent: str, name: str, tags: dict[str, str], started: int) -> str:
@@ -112,7 +135,7 @@ class Mirror:
             [Param(key, str(value)[:_LONGEST_PARAM]) for key, value in params.items()],
         )
 
-    def _log_task(self, run: str, folder: Path, tags: dict[str, str], started: int) -> None:
+    def _log_task(self, run: str, name: str, folder: Path, tags: dict[str, str], started: int) -> None:
         result = read_json(folder / "result.json")
         trials = [Trial(**trial) for trial in read_json(folder / "trials.json")] if result["tuning"] else []
         metrics = _metrics(read_csv(folder / "metrics.csv")) | result["seconds"]
@@ -126,7 +149,7 @@ class Mirror:
             self.client.log_artifact(run, str(path))
         for trial in trials:
             failure = {"error": trial.error[:_LONGEST_NOTE]} if trial.error else {}
-            child = self._start_child(run, f"trial {trial.number}", tags | failure, started)
+            child = self._start_child(run, f"{name} trial {trial.number}", tags | failure, started)
             scores = {} if trial.score is None else {"objective": trial.score} | trial.stage_scores
             self._log(child, trial.params, scores | {"cpu_seconds": trial.cpu_seconds})
             ended = started + int(1000 * trial.wall_seconds)
@@ -140,16 +163,9 @@ class Mirror:
         self.client.set_tag(run, _NOTE, note)
 
     def _log_model(self, run: str, folder: Path) -> None:
-        from mlflow import pyfunc
-
         with tempfile.TemporaryDirectory() as scratch:
-            pyfunc.save_model(
-                path := str(Path(scratch, "model")),
-                loader_module="kanbench.pipeline.pyfunc",
-                data_path=str(folder / "model.json"),
-                pip_requirements=[f"kanbench=={metadata.version('kanbench')}"],
-            )
-            self.client.log_artifacts(run, path, "model")
+            path = save_mlflow_model(load(folder / "model.json"), Path(scratch))
+            self.client.log_artifacts(run, str(path), "model")
 
 
 def _fold_means(folders: Sequence[Path]) -> dict[str, float]:
@@ -158,4 +174,8 @@ def _fold_means(folders: Sequence[Path]) -> dict[str, float]:
     tables = [read_csv(folder / "metrics.csv") for folder in folders]
     test = pd.concat(tables).query("split == 'test'")
     means = test.groupby(["scheme", "stage"])[list(METRICS)].mean().stack()
-    return {"/".join(key): value for key, value in means.items()}
+    return {
+        f"{prefix}/{metric}": value
+        for (scheme, stage, metric), value in means.items()
+        for prefix in _prefixes(scheme, stage, test)
+    }

@@ -14,7 +14,7 @@ from kanbench.pipeline.tracking.store import ARTIFACTS, Store
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_FORMER_NAME, _REPLACED = "kanbench.former_name", "kanbench.replaced"
+_FORMER_NAME, REPLACED = "kanbench.former_name", "kanbench.replaced"
 
 
 def follow_move(store: Store) -> None:
@@ -26,7 +26,7 @@ def follow_move(store: Store) -> None:
         for old in client.search_experiments():
             place = old.artifact_location
             is_ours = place.startswith("file:") and place.endswith(f"/{ARTIFACTS}")
-            if not is_ours or place == store.artifacts or _REPLACED in old.tags:
+            if not is_ours or place == store.artifacts or REPLACED in old.tags:
                 continue
             name = old.tags.get(_FORMER_NAME, old.name)  # an earlier attempt may have been interrupted
             say(f"{store.database.parent} has moved, so its runs are logged again in the experiment {name}.")
@@ -35,7 +35,7 @@ def follow_move(store: Store) -> None:
             mirror = Mirror(store, name)
             for folder in _model_folders(client, old, store.database.parent):
                 mirror.log(folder.parents[1], folder.parent.name, folder.name)
-            client.set_experiment_tag(old.experiment_id, _REPLACED, "true")
+            client.set_experiment_tag(old.experiment_id, REPLACED, "true")
 
 
 def _model_folders(client: "MlflowClient", experiment: Any, outputs: Path) -> Iterator[Path]:

@@ -25,6 +25,7 @@ ARTIFACTS = "mlartifacts"
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",  # MLflow would fetch it from the web
+    "MLFLOW_LOG_UV_FILES": "false",  # a logged model would take the working folder's uv.lock along
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # the default waits for minutes on a server that is down
@@ -67,6 +68,10 @@ class Store:
         return self.uri.startswith(("http://", "https://", "databricks"))
 
     @property
+    def is_database(self) -> bool:
+        return self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+
+    @property
     def artifacts(self) -> str | None:
         """A server chooses the place itself."""
         folder = OUTPUTS if self.database is None else self.database.parent
@@ -86,6 +91,8 @@ class Store:
         with self.lock:
             if self.database is not None and not self.database.exists():
                 _create_database(self.database)
+            if self.is_database:
+                _require_connection(self.uri)
             return MlflowClient(self.uri)
 
     def failure(self, error: BaseException) -> str:
@@ -93,6 +100,16 @@ class Store:
         if self.shown != self.uri and not isinstance(error, ModuleNotFoundError):
             return type(error).__name__
         return error_message(error).partition("\n")[0]
+
+
+def _require_connection(uri: str) -> None:
+    """MLflow would try ten times, with 100 s of pauses, and has no setting for that."""
+    import sqlalchemy
+
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    if engine.name == "sqlite" and engine.url.database:
+        Path(engine.url.database).parent.mkdir(parents=True, exist_ok=True)  # as MLflow does
+    engine.connect().close()
 
 
 def _create_database(database: Path) -> None:

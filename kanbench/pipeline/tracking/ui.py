@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from kanbench.errors import InputError
-from kanbench.pipeline.tracking.moves import follow_move
+from kanbench.pipeline.tracking.moves import REPLACED, follow_move
 from kanbench.pipeline.tracking.store import Store, import_mlflow
 
 
@@ -24,7 +24,9 @@ def _first_page(store: Store) -> str:
     try:
         follow_move(store)
         client = store.client()
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+        experiments = [
+            each.experiment_id for each in client.search_experiments() if REPLACED not in each.tags
+        ]
         latest = client.search_runs(experiments, max_results=1, order_by=["start_time DESC"])
     except Exception as error:
         raise InputError(f"{store.database} cannot be used ({store.failure(error)}).") from error

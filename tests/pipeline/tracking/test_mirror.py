@@ -44,6 +44,7 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
     runs = client.search_runs([client.get_experiment_by_name("kanbench").experiment_id])
     [main] = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     assert [run.data.tags["mlflow.parentRunId"] for run in runs if run is not main] == [main.info.run_id] * 2
+    assert {run.info.run_name for run in runs} == {"table/kan", "table/kan trial 0", "table/kan trial 1"}
     scores = pd.read_csv("outputs/run/metrics.csv").query("stage == 'symbolic' and split == 'test'")["r2"]
     assert main.data.metrics["test/symbolic/r2/T_C"] == pytest.approx(scores.iloc[0])
     assert main.data.params["trials"] == "2" and "z = " in main.data.tags["mlflow.note.content"]
@@ -55,12 +56,13 @@ def test_mlflow_mirrors_the_run_once_it_can_be_reached(kanbench, table, tmp_path
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", Store.find(None).uri)
     logged = mlflow.pyfunc.load_model(f"runs:/{main.info.run_id}/model").predict(table)
-    assert list(logged.columns) == ["T (°C)", "z"]
-    np.testing.assert_array_equal(logged, load("outputs/run/table/kan/model.json").predict(table))
+    expected = load("outputs/run/table/kan/model.json").predict(table, warn=False)
+    np.testing.assert_allclose(logged[["T (°C)", "z"]], expected, rtol=1e-12)
 
 
 def test_metric_names_stay_apart():
-    assert list(metric_names(["a b", "a_b", "°", "../x"]).values()) == ["a_b", "a_b_", "output", "x"]
+    names = metric_names(["a b", "a_b", "°", "../x", "α", "温度 (K)"])
+    assert list(names.values()) == ["a_b", "a_b_", "output_3", "x", "α", "温度_K"]
 
 
 def test_the_ui_says_when_there_is_nothing_to_show(kanbench, table):

@@ -3,6 +3,7 @@
 from kanbench.models.baselines.boosting import BoostingRegressor, CatBoostRegressor, EBMRegressor
 from kanbench.models.baselines.genetic import GplearnRegressor
 from kanbench.models.baselines.linear import GLMRegressor, LinearRegressor
+from kanbench.models.baselines.polynomial import PolynomialRegressor
 
 __all__ = [
     "BoostingRegressor",
@@ -11,4 +12,5 @@ __all__ = [
     "GLMRegressor",
     "GplearnRegressor",
     "LinearRegressor",
+    "PolynomialRegressor",
 ]

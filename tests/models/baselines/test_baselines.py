@@ -16,6 +16,7 @@ from kanbench.models.baselines import (
     GLMRegressor,
     GplearnRegressor,
     LinearRegressor,
+    PolynomialRegressor,
 )
 from kanbench.models.pykan.estimator import PykanRegressor
 
@@ -39,7 +40,7 @@ def name(model):
     return type(model).__name__
 
 
-@pytest.mark.parametrize("model", [*WITH_LOSSES, GPLEARN], ids=name)
+@pytest.mark.parametrize("model", [*WITH_LOSSES, PolynomialRegressor(), GPLEARN], ids=name)
 def test_categories_gaps_extreme_units_and_several_outputs(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, signal, _ = table()
@@ -67,14 +68,14 @@ def test_log_link_losses_predict_rates(model, loss):
         model.fit(X, -y)
 
 
-@pytest.mark.parametrize("model", WITH_LOSSES, ids=name)
+@pytest.mark.parametrize("model", [*WITH_LOSSES, PolynomialRegressor()], ids=name)
 def test_weights_count(model):
     X, _, _ = table()
     y = np.arange(len(X)) % 2
     assert clone(model).fit(X, y, 1 + 8 * y).predict(X).mean() == pytest.approx(0.9, abs=0.05)
 
 
-@pytest.mark.parametrize("model", WITH_LOSSES, ids=name)
+@pytest.mark.parametrize("model", [*WITH_LOSSES, PolynomialRegressor()], ids=name)
 def test_constant_inputs_give_the_mean(model):
     X = np.ones((10, 2))
     np.testing.assert_allclose(clone(model).fit(X, np.arange(10.0)).predict(X), 4.5)

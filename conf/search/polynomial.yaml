@@ -1,0 +1,1 @@
+max_degree: {integer: [1, 6]}

@@ -1,1 +1,1 @@
-"""`make bench`: our engine beside pykan, Operon and gplearn."""
+"""`make bench`: our engine beside pykan, Operon, PySR and gplearn."""

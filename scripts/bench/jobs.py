@@ -1,24 +1,23 @@
-"""Measurements as files: each is made once, in a process of its own, and found again by its settings."""
+"""Measurements as files: each is made once, and found again by its settings."""
 
 import hashlib
 import json
-import os
 import re
-import subprocess
-import sys
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-PEERS = ("pykan", "operon", "gplearn")
-OURS = ("kan", "trial", "capped", "throughput")
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # without them OpenBLAS picks its best kernels
-# glibc then keeps pykan's large temporaries instead of mapping them afresh, which about doubles its speed.
-_FOR_PYKAN = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+PEERS = ("pykan", "operon", "gplearn", "operon_front", "pysr_front")
+OURS = ("kan", "trial", "throughput", "kan_front")
+_ENGINE_FILES = (
+    "kanbench/network/**/*.py",
+    "kanbench/fitting/**/*.py",
+    "kanbench/equations/*.py",
+    "kanbench/models/kan.py",
+    "conf/tune/tpe.yaml",
+)
 
 
 def _digest(content: bytes) -> str:
@@ -27,8 +26,8 @@ def _digest(content: bytes) -> str:
 
 @cache
 def engine_version() -> str:
-    patterns = ("kanbench/network/*.py", "kanbench/fitting/**/*.py", "conf/tune/tpe.yaml")
-    return _digest(b"".join(path.read_bytes() for pattern in patterns for path in sorted(ROOT.glob(pattern))))
+    paths = (path for pattern in _ENGINE_FILES for path in sorted(ROOT.glob(pattern)))
+    return _digest(b"".join(path.read_bytes() for path in paths))
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,6 @@ class Job:
         result = self.result(folder)
         return result is not None and self.method in OURS and result["job"]["engine"] != engine_version()
 
-    def run(self, folder: Path) -> str | None:
-        """Measure, and return the error's text if that fails."""
-        environment = {name: value for name, value in os.environ.items() if name not in _BLAS_OVERRIDES}
-        environment |= dict.fromkeys(_THREAD_VARIABLES, "1") | (_FOR_PYKAN if self.method == "pykan" else {})
-        job = json.dumps(asdict(self) | {"engine": engine_version()})
-        command = [sys.executable, "-m", "scripts.bench.methods", job, str(self.path(folder).resolve())]
-        process = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-        return f"exit status {process.returncode}\n{process.stderr[-2000:]}" if process.returncode else None
+    def arguments(self, folder: Path) -> tuple[str, str]:
+        """Those of `methods.measure`."""
+        return json.dumps(asdict(self) | {"engine": engine_version()}), str(self.path(folder).resolve())

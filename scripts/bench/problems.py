@@ -1,14 +1,15 @@
 """The tables that the suites fit."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import sympy
+from sklearn.model_selection import train_test_split
 
 from kanbench.network.graph import Floats
 from kanbench.tables.datasets.dataset import load_dataset
@@ -106,6 +107,28 @@ def dataset(spec: str | dict[str, Any], seed: int = 42) -> Problem:
     )
 
 
+def last_output(spec: str) -> Problem:
+    problem = dataset(spec)
+    return replace(problem, y_train=problem.y_train.iloc[:, -1:], y_test=problem.y_test.iloc[:, -1:])
+
+
+def public_table(
+    path: str,
+    target: str,
+    test_size: float,
+    seed: int,
+    separator: str = ",",
+    unused: Sequence[str] = (),
+    most_rows: int | None = None,
+) -> Problem:
+    """Read by pandas and split by scikit-learn, so that peers' kept results outlast changes to our reader."""
+    table = pd.read_excel(path) if path.endswith(".xlsx") else pd.read_csv(path, sep=separator)
+    table = table.drop(columns=list(unused)).astype(float)
+    train, test = train_test_split(table, test_size=test_size, random_state=seed)
+    train = train.iloc[:most_rows]  # they are in random order
+    return Problem(train.drop(columns=target), train[[target]], test.drop(columns=target), test[[target]])
+
+
 def law(formula: str, ranges: dict[str, Any], noise: float, outliers: float = 0.0) -> Problem:
     """1,000 training rows. `noise` is a share of the target's standard deviation; test rows have none."""
     rng, truth = np.random.default_rng(0), Law.of(formula, ranges)
@@ -128,4 +151,6 @@ def large(rows: int, inputs: int) -> Problem:
     return Problem(*draw(rows, 0.1), *draw(10_000, 0.0))
 
 
-BUILDERS: dict[str, Callable[..., Problem]] = {"dataset": dataset, "law": law, "large": large}
+BUILDERS: dict[str, Callable[..., Problem]] = {
+    builder.__name__: builder for builder in (dataset, last_output, public_table, law, large)
+}

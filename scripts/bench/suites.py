@@ -4,11 +4,11 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 
 from kanbench.errors import InputError
+from scripts.bench.front.jobs import front
 from scripts.bench.jobs import Job
 from scripts.bench.problems import SYNTHETIC, read_laws
 
 PAPER_CASES = ("fp", "lwr", "heat", "microreactor", "pc_a", "pc_b", "pc_c", "pc", "ns", "nxs", "chf")
-_CAPPED_CASES = ("fp", "lwr", "heat", "microreactor", "pc_a", "ns", "nxs", "chf")
 _PUBLIC_TABLES = {
     "california": ("california_housing.csv", ["MedHouseVal"]),
     "wine": ("winequality-red.csv", ["quality"]),
@@ -25,16 +25,6 @@ def paper(_: Namespace) -> Iterator[Job]:
     """The paper's eleven cases: accuracy, size, time and memory beside the peers."""
     for method in ("kan", "trial", "pykan", "operon", "gplearn"):
         yield from (_on_paper_split(case, method) for case in PAPER_CASES)
-
-
-def capped(arguments: Namespace) -> Iterator[Job]:
-    """Our accuracy when each output may be no longer than Operon's formula for it."""
-    for case in _CAPPED_CASES:
-        yield (peer := _on_paper_split(case, "operon"))
-        if result := peer.result(arguments.out):
-            yield _on_paper_split(
-                case, "capped", sizes=list(map(min, result["sizes"], result["scaled_sizes"]))
-            )
 
 
 def splits(arguments: Namespace) -> Iterator[Job]:
@@ -57,7 +47,7 @@ def unseen(arguments: Namespace) -> Iterator[Job]:
 
 
 def scale(_: Namespace) -> Iterator[Job]:
-    """Long and wide tables on two threads, and the speed of prediction. Run it with one worker."""
+    """Long and wide tables on two cores, and the speed of prediction. Run it with one worker."""
     for rows, inputs in _SIZES:
         yield Job(f"{rows}x{inputs}", "kan", "large", {"rows": rows, "inputs": inputs}, {"n_jobs": 2})
     yield _on_paper_split("heat", "throughput")
@@ -88,5 +78,5 @@ def intervals(arguments: Namespace) -> Iterator[Job]:
 
 
 SUITES: dict[str, Callable[[Namespace], Iterator[Job]]] = {
-    suite.__name__: suite for suite in (paper, capped, splits, unseen, scale, feynman, intervals)
+    suite.__name__: suite for suite in (paper, front, splits, unseen, scale, feynman, intervals)
 }

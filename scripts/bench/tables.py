@@ -1,11 +1,15 @@
 """Each suite's results as Markdown. Sizes (sympy nodes) and test R² are means over the outputs."""
 
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 
+from scripts.bench.front.report import front
+from scripts.bench.markdown import markdown
 from scripts.bench.problems import published_r2
 
 _MEASURES = ["r2", "undefined_rows", "size", "scaled_size", "cpu_seconds", "peak_mb"]
@@ -19,42 +23,25 @@ def collect(results: list[dict[str, Any]]) -> pd.DataFrame:
             "size": result.get("sizes"),
             "scaled_size": result.get("scaled_sizes"),
             "shortest_scaled_size": shortest.get("scaled_sizes"),
-            "cap": job["options"].get("sizes"),
         }
         means = {name: np.mean(values or np.nan) for name, values in sizes.items()}
         rows.append(result | means | job["problem"] | {"case": job["case"], "method": job["method"]})
     return pd.DataFrame(rows)
 
 
-def markdown(table: pd.DataFrame) -> str:
-    def cell(column: str, value: Any) -> str:
-        if not isinstance(value, float):
-            return str(value)
-        if np.isnan(value):
-            return "-"
-        if "r2" in column and abs(value) < 10:
-            return f"{value:.6f}"
-        return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
-
-    rows = [[cell(*pair) for pair in row.items()] for row in table.to_dict("records")]
-    lines = [list(table.columns), ["---"] * table.shape[1], *rows]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
-
-
 def _of(results: pd.DataFrame, method: str) -> pd.DataFrame:
     return results[results.method == method].set_index("case")
 
 
-def _geometric_mean(ratios: pd.Series) -> str:
+def _mean_and_range(ratios: pd.Series) -> str:
     ratios = ratios.dropna()
     if ratios.empty:
         return "not measured"
-    mean = np.exp(np.log(ratios).mean())
-    return f"{mean:.3g} (from {ratios.min():.3g} to {ratios.max():.3g}, {len(ratios)} cases)"
+    return f"{gmean(ratios):.3g} (from {ratios.min():.3g} to {ratios.max():.3g}, {len(ratios)} cases)"
 
 
-def _beside_operon(results: pd.DataFrame, method: str) -> str:
-    ours, peer = _of(results, method).r2.align(_of(results, "operon").r2, join="inner")
+def _beside_operon(results: pd.DataFrame) -> str:
+    ours, peer = _of(results, "kan").r2.align(_of(results, "operon").r2, join="inner")
     wins = ours >= peer.fillna(-np.inf)
     return f"At least as accurate as Operon on {wins.sum()} of {len(wins)} cases."
 
@@ -63,7 +50,7 @@ def _by_case(results: pd.DataFrame, columns: list[str]) -> str:
     return markdown(results.sort_values("case", kind="stable")[["case", "method", *columns]])
 
 
-def paper(results: pd.DataFrame) -> Iterator[str]:
+def paper(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     yield _by_case(results, _MEASURES)
     ours, trial, pykan = (_of(results, method) for method in ("kan", "trial", "pykan"))
     ratios = pd.DataFrame(
@@ -85,21 +72,16 @@ def _findings(results: pd.DataFrame, ratios: pd.DataFrame) -> Iterator[str]:
     ours, pykan = _of(results, "kan").align(_of(results, "pykan"), join="inner", axis=0)
     above = (ratios.r2 > ratios.paper_r2).sum()
     yield f"Above the paper's symbolic R² on {above} of {ratios.paper_r2.count()} cases."
-    yield _beside_operon(results, "kan")
+    yield _beside_operon(results)
     for size in ("size", "scaled_size") if len(pykan) else ():
         yield f"Median {size}: ours {ours[size].median():.0f}, pykan's {pykan[size].median():.0f}."
-    yield f"pykan's CPU time over ours, geometric mean: {_geometric_mean(ratios.speedup)}."
-    yield f"The same for one tuning trial: {_geometric_mean(ratios.trial_speedup)}."
-    size_ratio = _geometric_mean(ratios.size_ratio_at_paper_r2)
+    yield f"pykan's CPU time over ours, geometric mean: {_mean_and_range(ratios.speedup)}."
+    yield f"The same for one tuning trial: {_mean_and_range(ratios.trial_speedup)}."
+    size_ratio = _mean_and_range(ratios.size_ratio_at_paper_r2)
     yield f"Scaled size of our shortest rung that reaches the paper's R², over pykan's: {size_ratio}."
 
 
-def capped(results: pd.DataFrame) -> Iterator[str]:
-    yield _by_case(results, ["cap", *_MEASURES])
-    yield _beside_operon(results, "capped")
-
-
-def splits(results: pd.DataFrame) -> Iterator[str]:
+def splits(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     cases = results.groupby("case", sort=False)
     table = cases.r2.agg(splits="size", median_r2="median", lowest_r2="min")
     table["largest_drop"] = table.median_r2 - table.lowest_r2
@@ -108,30 +90,30 @@ def splits(results: pd.DataFrame) -> Iterator[str]:
     yield markdown(table.reset_index())
 
 
-def unseen(results: pd.DataFrame) -> Iterator[str]:
+def unseen(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     yield _by_case(results, _MEASURES)
-    yield _beside_operon(results, "kan")
+    yield _beside_operon(results)
 
 
-def scale(results: pd.DataFrame) -> Iterator[str]:
+def scale(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     columns = ["case", "r2", "size", "wall_seconds", "cpu_seconds", "peak_mb", "rows_per_second"]
     yield markdown(results.reindex(columns=columns))
 
 
-def feynman(results: pd.DataFrame) -> Iterator[str]:
+def feynman(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     yield markdown(results[["case", "noise", "r2", "exact", "size", "cpu_seconds"]])
     for noise, laws in results.groupby("noise"):
         accurate, exact = (laws.r2 > 0.999).sum(), laws.exact.sum()
         yield f"Noise {noise:.0%}: R² above 0.999 on {accurate} of {len(laws)} laws, exact on {exact}."
 
 
-def intervals(results: pd.DataFrame) -> Iterator[str]:
+def intervals(results: pd.DataFrame, _: Namespace) -> Iterator[str]:
     coverage = results.groupby("case").coverage
     yield markdown(
         coverage.agg(splits="size", mean_coverage="mean", lowest="min", highest="max").reset_index()
     )
 
 
-TABLES: dict[str, Callable[[pd.DataFrame], Iterator[str]]] = {
-    table.__name__: table for table in (paper, capped, splits, unseen, scale, feynman, intervals)
+TABLES: dict[str, Callable[[pd.DataFrame, Namespace], Iterator[str]]] = {
+    table.__name__: table for table in (paper, front, splits, unseen, scale, feynman, intervals)
 }

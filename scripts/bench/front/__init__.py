@@ -1,0 +1,1 @@
+"""The front suite: accuracy at a given size, beside Operon and PySR."""

@@ -9,9 +9,8 @@ from sympy.printing.latex import greek_letters_set
 
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
-from kanbench.equations.expressions import Builder, readable_definitions
+from kanbench.equations.expressions import readable_definitions
 from kanbench.equations.printing import TextPrinter, runs, split_sign
-from kanbench.network.graph import Term
 
 GREEK = (greek_letters_set - {"omicron"}) | {
     *("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega")
@@ -100,10 +99,6 @@ def latex_lines(equation: Equation) -> list[Line]:
         Line(latex_symbol(name), tuple(printer.terms(value)))
         for name, value in readable_definitions(equation)
     ]
-
-
-def edge_latex(equation: Equation, term: Term) -> str:
-    return LatexPrinter().doprint(Builder.from_symbols(equation.symbols).term(term))
 
 
 def aligned_rows(equation: Equation) -> str:

@@ -19,6 +19,8 @@ from kanbench.pipeline.process import ONE_THREAD, collect_garbage_seldom
 
 # glibc then keeps freed blocks instead of mapping them anew, which halves pykan's time.
 _ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# A worker's later jobs import further libraries. loky would take their 300 MB for a leak, and start it again.
+_NO_LEAK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 
 _pool_processes: set[int] = set()
 
@@ -50,7 +52,7 @@ class ProcessPool:
     def __init__(self, count: int) -> None:
         allocator = {name: value for name, value in _ALLOCATOR.items() if name not in os.environ}
         self.executor = ProcessPoolExecutor(
-            count, initializer=_start_worker, initargs=(os.getpid(),), env=allocator | ONE_THREAD
+            count, initializer=_start_worker, initargs=(os.getpid(),), env=allocator | ONE_THREAD | _NO_LEAK
         )
         with _starting_workers():
             self.submit(os.getpid)  # the first call starts them all

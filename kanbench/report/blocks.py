@@ -2,16 +2,23 @@
 
 import base64
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Union
 
 from markupsafe import Markup
 
 from kanbench.equations.constants import decimal
 from kanbench.equations.legend import rounded_inwards
 
+if TYPE_CHECKING:
+    from kanbench.report.charts import Charts
+
 NO_VALUE = "–"
+DPI = 144  # of pictures. The page shows 96 to the inch, which leaves detail for dense screens.
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,19 @@ class TableBlock:
     marked: Sequence[int] = ()  # rows that stand out
     caption: str = ""
 
+    @property
+    def above(self) -> list[str]:
+        return [label for label, span in self.groups for _ in range(span)]
+
+    @property
+    def labels(self) -> list[str]:
+        """For each column, its name as plain text where the header cannot be shown."""
+        names = [name.striptags() if isinstance(name, Markup) else name for name in self.header]
+        labels = [f"{group} {name}".strip() for group, name in zip_longest(self.above, names, fillvalue="")]
+        return labels or [""] * max(map(len, self.rows), default=0)
+
     def as_text(self) -> str:
-        above = [label for label, span in self.groups for _ in range(span)]
+        above = self.above
         lines = [*([above] if above else []), self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join(
@@ -66,25 +84,41 @@ class Image:
 
     @property
     def width(self) -> int:
-        """In pixels, from the PNG's header."""
-        return int.from_bytes(self.png[16:20], "big")
+        """In the page's pixels, from the PNG's header."""
+        return int.from_bytes(self.png[16:20], "big") * 96 // DPI
 
 
 @dataclass(frozen=True)
 class MathBlock:
-    """Lines `left = terms`, in MathML. A line breaks between terms, or if need be between their factors."""
+    """Lines `left = right`, in MathML."""
 
-    lines: Sequence[tuple[Markup | None, Sequence[Sequence[Markup]]]]
+    lines: Sequence[tuple[Markup | None, Markup]]
+    text: str  # what a reader gets who selects and copies it
+
+
+@dataclass(frozen=True)
+class CopyButtons:
+    formats: Sequence[str]
+
+
+@dataclass(frozen=True)
+class RungChooser:
+    header: Sequence[str]
+    rows: Sequence[tuple[str, str, str, str]]  # each rung's number, name, size and score
+    chosen: int
+    blocks: Sequence["Block"]  # of the chosen rung
+    packed: str  # the other rungs' HTML, and every rung's code
 
 
 @dataclass(frozen=True)
 class Group:
     blocks: Sequence["Block"]
-    style: str = "row"  # side by side; or card, scrolled, or folded under `summary`
+    # Or another class of the style sheet, or folded under `summary`
+    style: str = "row"
     summary: str = ""
 
 
-Block = Text | Bullets | Figures | TableBlock | Image | MathBlock | Group
+Block = Union[Text, Bullets, Figures, TableBlock, Image, MathBlock, CopyButtons, RungChooser, Group, "Charts"]
 
 
 @dataclass(frozen=True)
@@ -137,3 +171,13 @@ def share(value: float | None) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def short(text: str, width: int = 34) -> str:
+    """Cut from the middle: long names tend to differ at their ends."""
+    return text if len(text) <= width else f"{text[: width // 3]}…{text[-(width - width // 3 - 1) :]}"
+
+
+def text_width(text: str) -> int:
+    """In Latin letters, of which a Chinese or Japanese character takes two."""
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

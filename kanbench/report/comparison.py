@@ -9,6 +9,7 @@ from kanbench.report.blocks import (
     NO_VALUE,
     Block,
     Bullets,
+    Group,
     Image,
     TableBlock,
     Text,
@@ -17,7 +18,8 @@ from kanbench.report.blocks import (
     note,
     number,
 )
-from kanbench.report.comparison_plots import plot_curves, plot_features, plot_folds, plot_surfaces
+from kanbench.report.charts import Charts, span_of
+from kanbench.report.comparison_plots import curves_chart, features_chart, fold_charts, plot_surface
 from kanbench.report.drawing import png
 from kanbench.report.results import SavedCase, SavedRun, candidate
 from kanbench.report.tables import unused_keys
@@ -105,8 +107,9 @@ def _scores(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     )
     yield heading("What differs")
     yield Bullets(findings(run, case, output))
-    figure = plot_folds(folds[folds["split"] == "test"], metric, _METRICS[metric])
-    yield Image(png(figure), f"Test {_METRICS[metric]} of each fold, joined by a line, and the mean (bar).")
+    charts = fold_charts(folds[folds["split"] == "test"], metric, _METRICS[metric])
+    caption = f"Test {_METRICS[metric]} of each fold, joined by a line, and the mean (bar)."
+    yield Charts(charts, caption, is_wide=True)
     for scheme, rows in summary.groupby("scheme", sort=False):
         yield heading(_SCHEMES[scheme])
         yield _scheme_table(rows, (metric, "r2") if case.is_squared else (metric,))
@@ -184,10 +187,8 @@ def _few_inputs(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     features = features[features["stage"] != "spline"]
     yield heading("Accuracy against the number of inputs")
     yield _features_table(features)
-    yield Image(
-        png(plot_features(features)),
-        "Test RMSE on the holdout split, with the most useful inputs added first.",
-    )
+    caption = f"RMSE on {case.scored_rows} of the final fit, with the most useful inputs added first."
+    yield Charts([features_chart(features)], caption, is_wide=True)
 
     def saved(name: str, text: tuple[str, ...]) -> dict[str, pd.DataFrame]:
         found = {model: optional_csv(case.folder / model / name, text) for model in case.models}
@@ -197,13 +198,15 @@ def _few_inputs(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
 
     if curves := saved("features-1/response.csv", ("value",)):
         yield heading("With one input")
-        yield Image(png(plot_curves(curves, case)), "Each model, trained on the most useful input alone.")
+        yield Charts(
+            [curves_chart(curves, case)], "Each model, trained on the most useful input alone.", is_wide=True
+        )
     if surfaces := saved("features-2/surface.csv", ("x", "y")):
         yield heading("With two inputs")
-        yield Image(
-            png(plot_surfaces(surfaces, case)),
-            "Each model, trained on the two most useful inputs, on one scale.",
-        )
+        span = span_of(*(rows["predicted"] for rows in surfaces.values()))
+        figures = {name: plot_surface(name, rows, span, case) for name, rows in surfaces.items()}
+        yield Group([Image(png(figure), name, is_captioned=False) for name, figure in figures.items()])
+        yield note("Each model, trained on the two most useful inputs, on one scale.")
 
 
 def _features_table(features: pd.DataFrame) -> TableBlock:

@@ -1,4 +1,4 @@
-"""The look that all plots share. Figures are made without pyplot, so no window or global state is touched."""
+"""Pictures, through matplotlib. Figures are made without pyplot, so no window or global state is touched."""
 
 import io
 import math
@@ -12,19 +12,29 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.font_manager import fontManager
+from matplotlib.patches import Patch
 from PIL import Image
 
-DPI = 144  # the page shows 96 to the inch, which leaves detail for dense screens
-WIDTH = 11.0  # inches: the page's column
-INK, FAINT = "#1c2733", "#98a3ae"
-COLOURS = ("#1f6fb2", "#e08214", "#2a9d74", "#c44e7c", "#7a5fb5", "#8c6d46", "#56b4e9", "#666f78")
+from kanbench.report.blocks import DPI, short
+from kanbench.report.charts import FAINT, INK, Chart, Charts
+
+_WIDTH = 11.0  # inches, of a line of panels
+_COLOURS = 64
+_POINTS = 0.75  # to a pixel
+# For the letters that matplotlib's own font lacks, on Linux, macOS and Windows
+_FURTHER_FONTS = (
+    *("Noto Sans CJK JP", "Source Han Sans", "IPAGothic", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    *("Hiragino Sans", "PingFang SC", "Arial Unicode MS", "Yu Gothic", "Microsoft YaHei", "Malgun Gothic"),
+)
+_INSTALLED = {font.name for font in fontManager.ttflist}
 
 _STYLE: Any = {
     "text.parse_math": False,  # a column may be called `$x$`
     "text.usetex": False,
+    "font.family": ["DejaVu Sans", *(name for name in _FURTHER_FONTS if name in _INSTALLED)],
     "font.size": 8.5,
     "axes.titlesize": 9.5,
     "axes.titlelocation": "left",
@@ -32,7 +42,6 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": FAINT,
-    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.formatter.limits": (-4, 6),
     "axes.formatter.useoffset": False,
     "axes.axisbelow": True,
@@ -54,77 +63,65 @@ def style() -> Iterator[None]:
 
 
 def png(figure: Figure) -> bytes:
-    """In 256 colours, which is a third of the size: a study's page holds over a hundred plots."""
+    """In few colours, which is a fifth of the size: a study's page holds dozens of pictures."""
     figure.set_dpi(DPI)
     canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     # Of Pillow's methods, only this one leaves large pale areas their own colour.
-    pixels.quantize(method=Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(stream, "png")
+    pixels.quantize(_COLOURS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(stream, "png")
     return stream.getvalue()
 
 
-def panels(
-    count: int,
-    columns: int = 4,
-    size: tuple[float, float] | None = None,
-    left: float = 0.75,
-    top: float = 0.0,
-) -> tuple[Figure, list[Axes]]:
+def sheet(charts: Charts) -> Figure:
     """A grid with margins in inches, since matplotlib's own layout engines take longer than the drawing."""
-    width, height = size or (WIDTH / columns, 2.3)
-    columns = min(columns, count)
-    rows = math.ceil(count / columns)
-    total_width, total_height = columns * width, rows * height + top
-    figure = Figure(figsize=(total_width, total_height))
-    axes = []
-    for position in range(count):
-        row, column = divmod(position, columns)
-        x, y = column * width + left, (rows - 1 - row) * height + 0.62
-        inner = (
-            x / total_width,
-            y / total_height,
-            (width - left - 0.2) / total_width,
-            (height - 0.95) / total_height,
+    panels, legend = charts.charts, charts.legend
+    width = _WIDTH / (2 if charts.is_wide else 4)
+    columns = min(len(panels), round(_WIDTH / width))
+    left = 0.45 + 0.07 * max(chart.y_scale.longest for chart in panels)
+    below = 0.6 + 0.06 * max(chart.x_scale.longest * chart.has_upright_levels for chart in panels)
+    inner = max(chart.height for chart in panels) / 96
+    in_line = max(1, int(12 * columns * width) // (6 + max(map(len, legend), default=0)))
+    top = 0.25 * bool(charts.title) + 0.2 * math.ceil(len(legend) / in_line)
+    height, lines = below + inner + 0.35, math.ceil(len(panels) / columns)
+    size = np.array([columns * width, lines * height + top])
+    figure = Figure(figsize=tuple(size))
+    for position, chart in enumerate(panels):
+        line, column = divmod(position, columns)
+        box = np.array(
+            [[column * width + left, (lines - 1 - line) * height + below], [width - left - 0.25, inner]]
         )
-        axes.append(figure.add_axes(inner))
-        for axis in (axes[-1].xaxis, axes[-1].yaxis):
-            axis.set_major_locator(
-                MaxNLocator(3 if width < 4 and axis is axes[-1].xaxis else 6, steps=[1, 2, 2.5, 5, 10])
-            )
-    return figure, axes
+        _draw(figure.add_axes(tuple((box / size).ravel())), chart, letters=int(13 * width))
+    figure.text(0.01, 1 - 0.2 / size[1], short(charts.title, 90), weight="bold")
+    if legend:
+        names = [" " + short(name, 28) for name in legend]  # matplotlib hides labels that start with `_`
+        keys = [Patch(color=colour) for colour in legend.values()]
+        figure.legend(keys, names, loc="upper center", ncols=in_line, borderaxespad=0.2, handlelength=1)
+    return figure
 
 
-def log_scale(axes: Axes, subs: tuple[float, ...] = (1,), along: str = "y") -> None:
-    """Labelled with plain numbers at these multiples of each power of ten."""
-    axes.set(**{f"{along}scale": "log"})
-    axis = axes.yaxis if along == "y" else axes.xaxis
-    axis.set(major_locator=LogLocator(subs=subs, numticks=8), minor_formatter=NullFormatter())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-
-
-def legend_above(figure: Figure, axes: Axes) -> None:
-    handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="upper center", ncols=6, borderaxespad=0.2)
-
-
-def short(text: str, width: int = 34) -> str:
-    """Cut from the middle: long names tend to differ at their ends."""
-    return text if len(text) <= width else f"{text[: width // 3]}…{text[-(width - width // 3 - 1) :]}"
+def _draw(axes: Axes, chart: Chart, letters: int) -> None:
+    for marks, x, y in chart.placed():
+        look: dict[str, Any] = {"color": marks.colour, "alpha": marks.opacity}
+        if marks.kind == "bars":
+            corners = np.stack([x[:, [0, 1, 1, 0]], y[:, [0, 0, 1, 1]]], axis=-1)
+            axes.add_collection(PolyCollection(list(corners), linewidths=0, **look))
+        elif marks.kind == "line":
+            axes.plot(x, y, linewidth=_POINTS * marks.size, **look)
+        else:
+            axes.plot(x, y, "o", markersize=_POINTS * marks.size, markeredgewidth=0, **look)
+    across, up = chart.x_scale, chart.y_scale
+    axes.text(0.04, 0.96, chart.remark, va="top")
+    for along, height, text in chart.labels:
+        axes.text(float(across.place(along)) + 0.005, float(up.place(height)) + 0.02, text, fontsize=7.5)
+    for axis, scale in ((axes.xaxis, across), (axes.yaxis, up)):
+        axis.set_ticks(scale.place([value for value, _ in scale.ticks]), [label for _, label in scale.ticks])
+    if chart.has_upright_levels:
+        axes.tick_params("x", labelrotation=90, labelsize=6.5)
+    axes.grid(axis="y", visible=not chart.y.levels)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=wrapped(chart.x.label, letters), ylabel=chart.y.label)
+    axes.set_title(short(chart.title, letters - 10))
 
 
 def wrapped(text: str, width: int = 34) -> str:
     return "\n".join(textwrap.wrap(short(text, 2 * width - 8), width))
-
-
-def level_ticks(axes: Axes, levels: list[str]) -> None:
-    """Name the positions 0, 1, 2, ..., or as many of them as there is room for."""
-    inches = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi
-    look: dict[str, Any] = {"fontsize": 7}
-    step = math.ceil(len(levels) / 12)
-    if step > 1 and max(map(len, levels)) <= 5:  # short codes fit upright, and closer together
-        step, look = math.ceil(0.08 * len(levels) / inches), {"fontsize": 6, "rotation": 90}
-    elif len("".join(levels[::step])) > 24:
-        look |= {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(range(0, len(levels), step), [short(level, 15) for level in levels[::step]], **look)
-    axes.set_xlim(-0.6, len(levels) - 0.4)

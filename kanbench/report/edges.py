@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kanbench.equations.equation import Equation
+from kanbench.equations.expressions import Builder, numbered_nodes, readable_definitions
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats, Network, Spline, Table, Term
 
@@ -43,6 +45,16 @@ def edges_into(network: Network, node: int) -> list[Edge]:
         else:
             multiplied += [Edge(node, f.source, (Term(1.0, (f,)),), position) for f in term.factors]
     return [Edge(node, source, tuple(terms), None) for source, terms in sorted(added.items())] + multiplied
+
+
+def as_printed(equation: Equation) -> tuple[Builder, dict[int, str]]:
+    """A builder that writes each value as the equation does, and the nodes that have a symbol there."""
+    builder, defined = Builder.from_symbols(equation.symbols), dict(readable_definitions(equation))
+    named = {value: symbol for value, symbol in enumerate(equation.symbols.values) if symbol in defined}
+    for value, node in numbered_nodes(equation.network):
+        if value not in named:
+            builder.values[value] = builder.node(node)
+    return builder, named
 
 
 def value_spans(model: EquationModel, network: Network) -> list[tuple[float, float]]:

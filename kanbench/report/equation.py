@@ -1,4 +1,4 @@
-"""A model's equation with all that is needed to use it: legend, factor tables, ranges and ladder."""
+"""A model's equation with all that is needed to use it: factor tables, legend, ranges and proof."""
 
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
@@ -12,94 +12,79 @@ from kanbench.report.blocks import (
     TableBlock,
     Text,
     folded,
-    heading,
     note,
-    number,
     proved_bounds,
     valid_range,
 )
-from kanbench.report.rungs import READABLE, describe, is_too_long, stand_ins
 
 _LONG_TABLE = 12  # levels; longer tables start folded
-_LONG_EQUATION = 6  # outputs
+_LONG_TEXT = 3000  # characters
+_PROVED = "Proved"  # how the notes on proofs start
 _MANY_LINES = 12  # definitions
 
 
 def equation_blocks(model: EquationModel) -> list[Block]:
-    equation = model.equation
-    shorter = stand_ins(model)
-    text = folded("The equation as text (equations.txt)", Text(model.text(), "code"))
-    if is_too_long(model):
-        blocks: list[Block] = [
-            Text(
-                f"The scored equation is {describe(model)}. It is too long to typeset, so it stands "
-                f"here as text{', and a shorter one follows' * bool(shorter)}."
-            ),
-            text,
+    return [*formula_blocks(model), *legend_blocks(model), *proof_blocks(model)]
+
+
+def formula_blocks(model: EquationModel) -> list[Block]:
+    """The typeset equation, and then what completes it."""
+    formula = typeset.formula(model.equation)
+    is_long = len(formula.lines) > _MANY_LINES or len(formula.text) > _LONG_TEXT
+    blocks: list[Block] = [Group([formula], "scrolled") if is_long else formula]
+    if tables := _factor_tables(model.equation):
+        blocks += [
+            *tables,
+            note("A new category is flagged, and takes the factor of the one that fills a gap."),
         ]
-    else:
-        blocks = [_formula(equation)]
-    if tables := _factor_tables(equation):
-        blocks += tables
-        blocks.append(note("A new category is flagged, and takes the factor of the one that fills a gap."))
     if model.exposure:
         blocks.append(
             Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
         )
-    blocks += [_legend(equation), Bullets(model.notes())]
-    if shorter:
-        return [*blocks, *_stand_in(shorter[0], model.rung)]
-    return blocks if is_too_long(model) else [*blocks, text]
+    return blocks
 
 
-def _formula(equation: Equation) -> Block:
-    formula = typeset.formula(equation)
-    is_long = len(equation.outputs) > _LONG_EQUATION or len(formula.lines) > _MANY_LINES
-    return Group([formula], "scrolled") if is_long else formula
-
-
-def _stand_in(shorter: EquationModel, scored: int) -> list[Block]:
-    warning = (
-        f"This is {describe(shorter)}. The scores and curves on this page belong to rung {scored}. "
-        f"For this one's text: kanbench ladder MODEL.json --rung {shorter.rung}"
-    )
-    return [
-        heading("A shorter equation, which was not scored"),
-        Text(warning, "warning"),
-        _formula(shorter.equation),
-        *_factor_tables(shorter.equation),
-        folded("Its symbols and ranges", _legend(shorter.equation)),
-    ]
-
-
-def _legend(equation: Equation) -> TableBlock:
-    symbols, certificate, validity = equation.symbols, equation.certificate, equation.validity
-    rows = []
-    for i, output in enumerate(equation.outputs):
-        valid = valid_range(validity.limits[i]) if validity.limits else ["", ""]
-        about = ["output", *valid, *proved_bounds(certificate.bounds[i]), ""]
-        rows.append([typeset.symbol(symbols.outputs[i]), output.name, output.unit, *about])
+def legend_blocks(model: EquationModel) -> list[Block]:
+    equation, rows = model.equation, []
     for position in equation.network.used_inputs:
         column, further = equation.inputs[position], []
         if column.levels:
-            about = [f"{len(column.levels)} categories", *[""] * 4, column.levels[int(column.fill)]]
+            about = [f"{len(column.levels)} categories", "", "", "", column.levels[int(column.fill)]]
         else:
-            valid, *further = map(valid_range, validity.intervals(position))
-            about = ["input", *valid, *valid_range(certificate.box[position]), f"{column.fill:.6g}"]
-        rows.append([typeset.symbol(symbols.inputs[position]), column.name, column.unit, *about])
-        rows += [["", "", "", "and", *ends, "", "", ""] for ends in further]
-    header = ["symbol", "column", "unit", "role", "valid from", "to", "proved from", "to", "fills a gap"]
+            valid, *further = map(valid_range, equation.validity.intervals(position))
+            about = [*valid, *valid_range(equation.certificate.box[position]), f"{column.fill:.6g}"]
+        rows.append([typeset.symbol(equation.symbols.inputs[position]), column.name, column.unit, *about])
+        rows += [["", "and", "", *ends, "", "", ""] for ends in further]
+    caption = "A row is valid within the valid ranges, near the training rows, and with no gap filled."
+    header = ["valid from", "valid to", "proved from", "proved to", "fills a gap"]
+    remarks = [sentence for sentence in model.notes() if not sentence.startswith(_PROVED)]
+    return [*([_symbol_table("input", header, rows, caption)] if rows else []), Bullets(remarks)]
+
+
+def proof_blocks(model: EquationModel) -> list[Block]:
+    equation, limits, rows = model.equation, model.validity.limits, []
+    for i, output in enumerate(equation.outputs):
+        ends = [*proved_bounds(equation.certificate.bounds[i]), *(valid_range(limits[i]) if limits else ())]
+        rows.append([typeset.symbol(equation.symbols.outputs[i]), output.name, output.unit, *ends])
+    header = ["never below", "never above", *["flagged below", "flagged above"] * bool(limits)]
+    sentence = (
+        "While every input is within its proved range, interval arithmetic proves that the printed equation "
+        "is defined and that each output stays within these bounds."
+    )
+    between = " Nothing is proved between two valid ranges of one input." * bool(model.validity.gaps)
+    caption = "The bounds need not be reached. The proof says nothing of the equation's accuracy."
+    return [
+        Text(sentence + between),
+        _symbol_table("output", header, rows, caption),
+        Bullets([sentence for sentence in model.notes() if sentence.startswith(_PROVED)]),
+    ]
+
+
+def _symbol_table(role: str, further: list[str], rows: list[list[str]], caption: str) -> TableBlock:
+    header = ["symbol", role, "unit", *further]
     if not any(row[2] for row in rows):
         header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
-    between = " Nothing is proved between two valid ranges of one input." * bool(validity.gaps)
-    return TableBlock(
-        header,
-        rows,
-        words=range(header.index("valid from")),
-        caption="A row is valid within the valid ranges, near the training rows, and with no gap filled. "
-        "While every input is within its proved range, interval arithmetic proves that the equation is "
-        f"defined and that each output stays within its own.{between}",
-    )
+    return TableBlock(header, rows, words=range(len(header) - len(further)), caption=caption)
 
 
 def _factor_tables(equation: Equation) -> list[Block]:
@@ -120,27 +105,3 @@ def _factor_tables(equation: Equation) -> list[Block]:
         else:
             short.append(shown)
     return [Group(short), *long] if by_column else []
-
-
-def ladder_table(model: EquationModel) -> TableBlock:
-    rows = [
-        [
-            str(rung),
-            f"{row['size']:.0f}",
-            number(row["validation_error"], 3),
-            "default" * bool(row["default"]),
-        ]
-        for rung, row in model.ladder_table().iterrows()
-    ]
-    return TableBlock(["rung", "size", "unexplained", ""], rows, words=(3,), marked=[model.rung])
-
-
-def shorter_equations(model: EquationModel) -> list[Block]:
-    """The rungs below the scored one, so that one can be chosen without leaving the page."""
-    blocks: list[Block] = []
-    for rung, size in enumerate(model.ladder_table()["size"][: model.rung]):
-        equation = model.with_rung(rung).equation
-        if equation.network.used_inputs and size * len(model.outputs) <= READABLE:
-            title = f"Rung {rung}: size {size:.0f}"
-            blocks.append(folded(title, typeset.formula(equation), *_factor_tables(equation)))
-    return blocks

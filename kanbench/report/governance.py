@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from kanbench.equations.latex import edge_latex
+from kanbench.equations.expressions import add
+from kanbench.equations.latex import LatexPrinter
+from kanbench.equations.printing import TextPrinter
 from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
     Block,
     Group,
-    Image,
     MathBlock,
     TableBlock,
     Text,
@@ -21,20 +21,24 @@ from kanbench.report.blocks import (
     number,
     proved_bounds,
     share,
+    short,
     valid_range,
 )
-from kanbench.report.drawing import level_ticks, panels, png, short, wrapped
-from kanbench.report.edges import Edge, edges_into, value_spans
-from kanbench.report.governance_plots import chance_limits, plot_by_factor, plot_ranking
+from kanbench.report.charts import Axis, Chart, Charts, Marks
+from kanbench.report.edges import Edge, as_printed, edges_into, value_spans
+from kanbench.report.governance_plots import chance_limits, factor_charts, ranking_charts
 from kanbench.report.results import SavedCase
 from kanbench.study.records import optional_csv
 
 _MAX_EDGES = 80
+_LONGEST_NAME = 40
 _CHANCE = " If the first model were right, 19 of 20 of its points would lie in the blue band."
 
 
 def governance_blocks(case: SavedCase) -> Iterator[Block]:
     model = case.main.model if case.main else None
+    if model and model.ladder:
+        yield note(f"This section is about the saved equation, rung {model.rung}.")
     for position, output in enumerate(case.outputs):
         blocks = list(_beside_peers(case, output))
         yield from [folded(f"The same for {output}", *blocks)] if position else blocks
@@ -56,25 +60,25 @@ def _beside_peers(case: SavedCase, output: str) -> Iterator[Block]:
     summary, lift, lorenz = (_rows(case, key, output) for key in ("summary", "lift", "lorenz"))
     if summary is None or lift is None or lorenz is None:
         return
-    yield heading(f"{output}: fit and ranking on the test rows")
+    yield heading(f"{output}: fit and ranking on {case.scored_rows}")
     yield _summary_table(summary, case)
     text = f"Lift, calibration and Lorenz curves, in tenths of equal {_weight_name(case)}."
-    yield Image(png(plot_ranking(lift, lorenz, _are_counts(case))), text + _CHANCE * _are_counts(case))
+    yield Charts(ranking_charts(lift, lorenz, _are_counts(case)), text + _CHANCE * _are_counts(case))
     bars = f" Grey bars are {_weight_name(case)}."
     if (relativities := _rows(case, "relativities", output)) is not None:
         yield heading("Relativities by factor")
-        figure = plot_by_factor(relativities, "relativity", neutral=0 if case.is_squared else 1)
+        charts = factor_charts(relativities, "relativity", neutral=0 if case.is_squared else 1)
         against = "minus" if case.is_squared else "over"
         on_all = all(fit.result.get("relativities_on_all_rows") for fit in case.fits.values())
-        rows = "every test row" if on_all else "a sample of the test rows"
+        rows = ("every row" if case.folds else "every test row") if on_all else "a sample of the test rows"
         text = f"Mean prediction with {rows} set to a level, {against} that for the level of the tallest bar."
-        yield Image(png(figure), text + bars)
+        yield Charts(charts, text + bars)
         yield folded("Relativities as a table", _factor_table(relativities, "relativity", case))
     if (factors := _rows(case, "factors", output)) is not None:
         yield heading("Actual against expected by factor")
-        figure = plot_by_factor(factors, "actual_to_expected", neutral=1, are_counts=_are_counts(case))
+        charts = factor_charts(factors, "actual_to_expected", neutral=1, are_counts=_are_counts(case))
         noise = _CHANCE if _are_counts(case) else " Small levels are noisy."
-        yield Image(png(figure), f"Actual over expected on the test rows.{bars}{noise}")
+        yield Charts(charts, f"Actual over expected on {case.scored_rows}.{bars}{noise}")
         yield folded("Actual over expected as a table", _factor_table(factors, "actual_to_expected", case))
 
 
@@ -153,36 +157,37 @@ def _edge_cards(case: SavedCase, model: EquationModel) -> Iterator[Block]:
     edges = [edge for node in network.nodes_behind(network.outputs) for edge in edges_into(network, node)]
     if not edges:
         return
-    spans, cards = value_spans(model, network), []
+    spans, (builder, named), cards = value_spans(model, network), as_printed(equation), []
+
+    def name(value: int) -> str:
+        """A node that the equation writes out in place has no symbol, and goes by its text."""
+        if value < network.n_inputs:
+            return case.labelled(equation.inputs[value].name)
+        if value in named:
+            return named[value]
+        terms = TextPrinter().terms(builder.values[value])
+        start = short(" ".join(terms[:2]), _LONGEST_NAME)
+        return f"the sum {start}{' + …' * (len(terms) > 2)}" if len(terms) > 1 else start
+
     for edge in edges[:_MAX_EDGES]:
-        node = equation.symbols.values[edge.node]
-        role = (
-            f"added into {node}" if edge.product is None else f"a factor of term {edge.product + 1} of {node}"
+        role = "added into" if edge.product is None else f"a factor of term {edge.product + 1} of"
+        chart = _edge_chart(edge, spans[edge.source], model, name(edge.source), f"{role} {name(edge.node)}")
+        function = add(map(builder.term, edge.terms))
+        typeset_function = typeset.wrapping(LatexPrinter().doprint(function))
+        cards.append(
+            Group(
+                [Charts([chart]), MathBlock([(None, typeset_function)], TextPrinter().doprint(function))],
+                "card",
+            )
         )
-        terms = [edge_latex(equation, term) for term in edge.terms]
-        pieces = typeset.pieces(
-            (terms[0], *(term if term.startswith("-") else f"+ {term}" for term in terms[1:]))
-        )
-        image = Image(png(_plot_edge(edge, spans[edge.source], role, case, model)), role, is_captioned=False)
-        cards.append(Group([image, MathBlock([(None, pieces)])], "card"))
     yield heading("Each edge function")
-    yield Group(cards)
+    yield Group(cards, "cards")
     if len(edges) > _MAX_EDGES:
         yield note(f"These are the first {_MAX_EDGES} of {len(edges)} edges.")
 
 
-def _plot_edge(
-    edge: Edge, ends: tuple[float, float], role: str, case: SavedCase, model: EquationModel
-) -> Figure:
-    figure, (axes,) = panels(1, size=(3.3, 2.1), left=0.65)
+def _edge_chart(edge: Edge, ends: tuple[float, float], model: EquationModel, source: str, role: str) -> Chart:
     u, v = edge.curve(ends)
-    axes.plot(u, v, "o" if edge.is_table else "-", markersize=4)
-    inputs = model.preparation.inputs
-    if edge.is_table:
-        level_ticks(axes, list(inputs[edge.source].levels))
-    source = (
-        inputs[edge.source].name if edge.source < len(inputs) else model.equation.symbols.values[edge.source]
-    )
-    axes.set_xlabel(wrapped(case.labelled(source), 42))
-    axes.set_title(short(role, 36), loc="right")
-    return figure
+    levels = model.preparation.inputs[edge.source].levels if edge.is_table else ()
+    marks = Marks("points", u, v, size=6) if edge.is_table else Marks("line", u, v)
+    return Chart([marks], Axis(source, levels=levels), Axis(role), height=120)

@@ -1,14 +1,16 @@
-"""The plots of the governance section. The first model of each table is the one under review."""
+"""The charts of the governance section. The first model of each table is the one under review."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy import stats
 
-from kanbench.report.drawing import COLOURS, FAINT, WIDTH, legend_above, level_ticks, panels, short
-from kanbench.report.plots import MAX_PANELS
+from kanbench.report.charts import COLOURS, Axis, Chart, Marks, colour, joined_points, span_of
+from kanbench.report.fit_charts import MAX_PANELS
+
+_STRIP = 0.2  # of a panel's curves' height, for the bars of weight below them
 
 
 def chance_limits(expected: Any) -> tuple[Any, Any]:
@@ -17,61 +19,48 @@ def chance_limits(expected: Any) -> tuple[Any, Any]:
     return low / expected, high / expected
 
 
-def plot_ranking(lift: pd.DataFrame, lorenz: pd.DataFrame, are_counts: bool) -> Figure:
-    figure, (rates, ratios, curves) = panels(3, 3, (WIDTH / 3, 3.1), top=0.25)
+def ranking_charts(lift: pd.DataFrame, lorenz: pd.DataFrame, are_counts: bool) -> list[Chart]:
     by_model = list(lift.groupby("model", sort=False))
+    first = by_model[0][1]
+    rates, curves, ratios = [], [], [_chance_band(first["band"], first)] if are_counts else []
     for position, (name, rows) in enumerate(by_model):
-        rates.plot(rows["band"], rows["actual"], "o-", label=name, **_look(position))
-        ratios.plot(rows["band"], rows["actual"] / rows["expected"], "o-", **_look(position))
+        rates += _curve(rows["band"], rows["actual"], position, str(name))
+        ratios += _curve(rows["band"], rows["actual"] / rows["expected"], position)
     for position, (_, rows) in enumerate(lorenz.groupby("model", sort=False)):
-        curves.plot(rows["weight_share"], rows["actual_share"], **_look(position))
-    if are_counts:
-        _chance_band(ratios, by_model[0][1]["band"], by_model[0][1])
-    ratios.axhline(1, color=FAINT, linewidth=0.9)
-    curves.plot((0, 1), (0, 1), color=FAINT, linewidth=0.9)
-    tenths = {"xticks": range(1, 11), "xlabel": "tenth, by prediction"}
-    rates.set(title="lift", ylabel="actual mean", **tenths)
-    ratios.set(title="calibration", ylabel="actual / expected", **tenths)
-    curves.set(title="Lorenz curve", xlabel="share of the weight", ylabel="share of the actual total")
-    legend_above(figure, rates)
-    return figure
+        curves += _curve(rows["weight_share"], rows["actual_share"], position)[:1]
+    tenths, shares = (
+        Axis("tenth, by prediction"),
+        (Axis("share of the weight", (0, 1)), Axis("share of the total", (0, 1))),
+    )
+    return [
+        Chart(rates, tenths, Axis("actual mean"), "lift"),
+        Chart(ratios, tenths, Axis("actual / expected"), "calibration", guide=1),
+        Chart(curves, *shares, "Lorenz curve", guide="diagonal"),
+    ]
 
 
-def plot_by_factor(table: pd.DataFrame, value: str, neutral: float, are_counts: bool = False) -> Figure:
-    factors = list(table.groupby("factor", sort=False))[:MAX_PANELS]
-    figure, axes = panels(len(factors), 3, (WIDTH / 3, 2.4), left=0.6, top=0.25)
-    for panel, (factor, rows) in zip(axes, factors, strict=True):
-        weights = rows.drop_duplicates("level").set_index("level")["weight"]
+def factor_charts(table: pd.DataFrame, value: str, neutral: float, are_counts: bool = False) -> list[Chart]:
+    charts = []
+    for factor, rows in list(table.groupby("factor", sort=False))[:MAX_PANELS]:
+        weights, marks = rows.drop_duplicates("level").set_index("level")["weight"], []
         for position, (name, own) in enumerate(rows.groupby("model", sort=False)):
             places = weights.index.get_indexer(own["level"])
-            panel.plot(places, own[value], "o-", label=name, **_look(position))
             if are_counts and not position:
-                _chance_band(panel, places, own)
-        panel.axhline(neutral, color=FAINT, linewidth=0.9)
-        _weight_bars(panel, weights)
-        level_ticks(panel, list(weights.index))
-        panel.set_title(short(factor, 44))
-    legend_above(figure, axes[0])
-    return figure
+                marks.append(_chance_band(places, own))
+            marks += _curve(places, own[value], position, str(name))
+        low, high = span_of([neutral], *(each.y for each in marks))
+        strip = _STRIP * (high - low or 1)
+        heights = low - strip + np.outer(0.9 * strip * weights / weights.max(), (0, 1))
+        bars = Marks("bars", np.add.outer(np.arange(len(weights)), (-0.4, 0.4)), heights, "#cfd4d9")
+        axes = Axis(levels=list(weights.index)), Axis(ticks_from=low)
+        charts.append(Chart([bars, *marks], *axes, str(factor), guide=neutral))
+    return charts
 
 
-def _look(position: int) -> dict[str, Any]:
-    if position:
-        return {"markersize": 2.5, "linewidth": 0.9, "alpha": 0.8}
-    return {"markersize": 4, "linewidth": 1.8, "zorder": 3}
+def _curve(x: ArrayLike, y: ArrayLike, position: int, name: str = "") -> list[Marks]:
+    return joined_points(x, y, colour(position), name, 1 if position else 2)
 
 
-def _chance_band(axes: Axes, places: Any, rows: pd.DataFrame) -> None:
-    low, high = chance_limits((rows["weight"] * rows["expected"]).to_numpy())
-    axes.bar(places, high - low, 1, bottom=low, color=COLOURS[0], alpha=0.13, linewidth=0, zorder=0.9)
-    axes.use_sticky_edges = False
-
-
-def _weight_bars(axes: Axes, weights: pd.Series) -> None:
-    """In a strip of their own, below the curves."""
-    low, high = axes.get_ylim()
-    strip = 0.2 * (high - low)
-    axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
-    heights = 0.95 * strip * weights / weights.max()
-    axes.bar(range(len(weights)), heights, bottom=low - strip, color="#cfd4d9", zorder=0.8)
-    axes.set_ylim(low - strip, high)
+def _chance_band(places: Any, rows: pd.DataFrame) -> Marks:
+    limits = np.column_stack(chance_limits((rows["weight"] * rows["expected"]).to_numpy()))
+    return Marks("bars", np.add.outer(np.asarray(places), (-0.5, 0.5)), limits, COLOURS[0], opacity=0.13)

@@ -13,14 +13,17 @@ from matplotlib.figure import Figure
 from kanbench.errors import InputError
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats, Network
-from kanbench.report.drawing import COLOURS, FAINT, INK, png, short, style
-from kanbench.report.edges import Edge, edges_into, value_spans
+from kanbench.report.blocks import short, text_width
+from kanbench.report.charts import COLOURS, FAINT, INK
+from kanbench.report.drawing import png, style
+from kanbench.report.edges import Edge, as_printed, edges_into, value_spans
 
 Point = tuple[float, float]
 
 # Inches, which are also the axes' units
 _BOX_WIDTH, _BOX_HEIGHT, _PITCH = 0.56, 0.34, 0.4
-_LAYER, _MARGIN = 2.75, 2.0
+_LAYER, _LETTER = 2.75, 0.085
+_FONT = 10  # points
 _LONG_COLUMN = 14  # boxes; more are staggered in two columns
 
 
@@ -32,24 +35,30 @@ def plot_network(
     if stage not in ("symbolic", "spline"):
         raise InputError(f"The stage is 'symbolic' or 'spline', not {stage!r}.")
     network = model.equation.network if stage == "symbolic" else model.spline
-    names = dict(enumerate(model.equation.symbols.values)) if stage == "symbolic" else {}
+    names = as_printed(model.equation)[1] if stage == "symbolic" else {}
     shown = {network.outputs[j]: model.output_names[j] for j in outputs or range(len(network.outputs))}
     picture = _lay_out(network, network.nodes_behind(shown))
-    width = max(x for x, _ in picture.values.values()) + 2 * _MARGIN
+    labels = {value: short(model.preparation.names[value], 28) for value in picture.inputs}
+    labels |= {value: short(name, 24) for value, name in shown.items()}
+    left, right = (
+        0.4 + _LETTER * max((text_width(labels[v]) for v in side), default=0)
+        for side in (picture.inputs, shown)
+    )
+    width = max(max(x for x, _ in picture.values.values()) + left + 1.2 * right, _LETTER * len(title) + 0.4)
     height = picture.height + (0.9 if title else 0.3)
     figure = Figure(figsize=(width, height))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(height / 2, -height / 2))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(-left, width - left), ylim=(height / 2, -height / 2))
     axes.set_axis_off()
     if title:
-        axes.text(0.15 - _MARGIN, 0.1 - height / 2, title, va="top", weight="bold", fontsize=10)
+        axes.text(0.15 - left, 0.1 - height / 2, title, va="top", weight="bold", fontsize=10)
     _draw_edges(axes, picture, value_spans(model, network))
     for value, (x, y) in picture.values.items():
         if value < network.n_inputs:
             _dot(axes, (x, y), "", picture.colour(value), 0.1)
-            axes.text(x - 0.12, y, short(model.preparation.names[value], 28), ha="right", va="center")
+            axes.text(x - 0.12, y, labels[value], ha="right", va="center", fontsize=_FONT)
         elif value in shown:
             _dot(axes, (x, y), "+", INK, 0.28)
-            axes.text(x + 0.2, y, short(shown[value], 24), va="center", weight="bold")
+            axes.text(x + 0.2, y, labels[value], va="center", weight="bold", fontsize=_FONT)
         else:
             _dot(axes, (x, y), "+", INK)
             axes.text(x, y - 0.17, names.get(value, ""), ha="center", va="bottom")

@@ -1,50 +1,55 @@
-"""report.html: one page that needs no other file, no script and no network."""
+"""report.html: one page that needs no other file and no network. Its script only offers the other rungs."""
 
+import base64
+import hashlib
 import os
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-import jinja2
+from markupsafe import Markup
 
 from kanbench.files import write_text
-from kanbench.report.blocks import Block, Bullets, Section, TableBlock, Text, count, folded
+from kanbench.report.blocks import Block, Bullets, Group, Section, TableBlock, Text, count, folded
 from kanbench.report.comparison import comparison_blocks
 from kanbench.report.dataset import dataset_blocks
-from kanbench.report.drawing import DPI, style
+from kanbench.report.drawing import style
 from kanbench.report.governance import governance_blocks
+from kanbench.report.markup import TEMPLATES, render
 from kanbench.report.paper import paper_sections
 from kanbench.report.results import SavedCase, SavedRun
 from kanbench.report.tables import tuning_caveat
 from kanbench.study.metrics import is_governed
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("kanbench.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["kind"] = lambda block: type(block).__name__
+_Drawn = tuple[Section, Markup]
 
 
 @style()
 def write_report(folder: str | os.PathLike[str]) -> Path:
     run = SavedRun(folder)
-    paper = paper_sections(run)
+    paper = [_drawn(section) for section in paper_sections(run)]
     sections = paper[:1]
     for case in run.cases:
         if run.compares:
-            sections.append(
-                Section(f"Models compared on {case.title}", list(comparison_blocks(run, case)), "Comparison")
-            )
+            blocks = list(comparison_blocks(run, case))
+            sections.append(_drawn(Section(f"Models compared on {case.title}", blocks, "Comparison")))
         if case.fits or not run.compares:
             sections += _case_sections(case, run.compares, _last_changes(case))
-    sections += [*paper[1:], Section("About this run", _provenance(run), "Run")]
-    page = _TEMPLATES.get_template("page.html").render(
-        name=run.about["name"], status=_status(run), sections=sections, scale=96 / DPI
+    sections += [*paper[1:], _drawn(Section("About this run", _provenance(run), "Run"))]
+    script = TEMPLATES.get_template("page.js").render()
+    page = TEMPLATES.get_template("page.html").render(
+        name=run.about["name"],
+        status=render(_status(run)),
+        sections=sections,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # no other may run
     )
     write_text(run.folder / "report.html", page)
     return run.folder / "report.html"
+
+
+def _drawn(section: Section) -> _Drawn:
+    return replace(section, blocks=()), render(section.blocks)
 
 
 def _last_changes(case: SavedCase) -> tuple[tuple[str, int], ...]:
@@ -56,13 +61,13 @@ def _last_changes(case: SavedCase) -> tuple[tuple[str, int], ...]:
 
 
 @lru_cache(maxsize=32)
-def _case_sections(case: SavedCase, compares: bool, _changes: tuple[tuple[str, int], ...]) -> list[Section]:
+def _case_sections(case: SavedCase, compares: bool, _changes: tuple[tuple[str, int], ...]) -> list[_Drawn]:
     """A study draws its report after every case, and need not typeset the earlier ones again."""
-    title = f"{case.title}: the holdout split" if compares else case.title
+    title = f"{case.title}: the final fit" if compares else case.title
     sections = [Section(title, list(dataset_blocks(case)), case.name)]
     if case.fits and is_governed(case.loss, case.about["monotone"]):
         sections.append(Section(f"Governance: {case.title}", list(governance_blocks(case)), "Governance"))
-    return sections
+    return [_drawn(section) for section in sections]
 
 
 def _status(run: SavedRun) -> list[Block]:
@@ -79,17 +84,27 @@ def _status(run: SavedRun) -> list[Block]:
 
 
 def _provenance(run: SavedRun) -> list[Block]:
-    about = run.about
+    about, configuration = run.about, (run.folder / "config.yaml").read_text(encoding="utf-8")
     facts = {
         "started": about["started"][:19].replace("T", " "),
         "took": f"{about['wall_seconds']:,.0f} s",
         "git commit": about["git_commit"],
         "MLflow": about["tracking_uri"],
-        **{f"SHA-256 of {case.name}": case.about["checksum"] for case in run.cases},
+        **{f"SHA-256 of the data of {case.name}": case.about["checksum"] for case in run.cases},
+        **{
+            f"SHA-256 of {case.name}/{case.main.name}/model.json": hashlib.sha256(
+                path.read_bytes()
+            ).hexdigest()
+            for case in run.cases
+            if case.main and (path := case.main.folder / "model.json").exists()
+        },
         "versions": ", ".join(f"{name} {version}" for name, version in about["versions"].items()),
     }
     return [
+        Text("The command:"),
         Text(about["command"], "code"),
+        Text("This repeats the run in a new folder, from the same working folder:"),
+        Text(about["repeat"], "code"),
         TableBlock([], [[key, value] for key, value in facts.items() if value], words=(0, 1)),
-        folded("The configuration", Text((run.folder / "config.yaml").read_text(encoding="utf-8"), "code")),
+        folded("The configuration", Group([Text(configuration, "code")], "columns")),
     ]

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import yaml
 
@@ -15,6 +14,7 @@ from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import load
 from kanbench.study.metrics import error_metric
 from kanbench.study.records import optional_csv, read_csv, read_json
+from kanbench.study.residuals import INPUT, are_counts
 
 _STAGE_NAMES = {"symbolic": "equation", "spline": "spline"}
 
@@ -58,6 +58,41 @@ class SavedFit:
         """By output; of the last stage unless another is named."""
         wanted = (self.metrics["stage"] == (stage or self.stage)) & (self.metrics["split"] == split)
         return self.metrics[wanted].set_index("output")
+
+    @cached_property
+    def ladder_scores(self) -> pd.DataFrame:
+        """ladder.csv. A run of 0.2.1 has none, and scored only its model's rung."""
+        if (table := optional_csv(self.folder / "ladder.csv")) is not None:
+            return table
+        return self.metrics[self.metrics["stage"] == "symbolic"].assign(rung=self.result["equation"]["rung"])
+
+    def rung_scores(self, rung: int, split: str = "test") -> pd.DataFrame:
+        """By output, and empty if the rung was not scored."""
+        if (rung, split) not in self._kept:
+            table = self.ladder_scores
+            self._kept[rung, split] = table[(table["rung"] == rung) & (table["split"] == split)].set_index(
+                "output"
+            )
+        return self._kept[rung, split]
+
+    def of_rung(self, name: str, rung: int) -> pd.DataFrame | None:
+        """That rung's rows of a table, if the run wrote it."""
+        if name not in self._kept:
+            table = optional_csv(self.folder / name, tuple(INPUT + each for each in self.result["inputs"]))
+            self._kept[name] = {} if table is None else dict(list(table.groupby("rung")))
+        return self._kept[name].get(rung)
+
+    @cached_property
+    def _kept(self) -> dict[Any, Any]:
+        return {}
+
+    @cached_property
+    def response_grids(self) -> dict[str, list[str]]:
+        """For each input, the values at which response.csv has it."""
+        if (table := optional_csv(self.folder / "response.csv", text=("value",))) is None:
+            return {}
+        first = table[table["output"] == table["output"].iloc[0]]
+        return {str(name): list(rows["value"]) for name, rows in first.groupby("input", sort=False)}
 
     def mean(self, metric: str, stage: str | None = None, split: str = "test") -> float:
         return float(self.scores(stage, split)[metric].mean(skipna=False))
@@ -110,23 +145,46 @@ class SavedCase:
     def is_squared(self) -> bool:
         return self.loss == "squared_error"
 
-    def has_counts(self, fit: SavedFit) -> bool:
-        """Whether the targets are numbers of events, or such numbers over the rows' exposures or weights."""
-        if self.loss != "poisson":
-            return False
-        if self.about["exposure"] and self.about["weight"]:  # only their product is saved
-            return True
-        actual = fit.predictions["actual"]
-        readings = (actual, actual * fit.predictions.get("weight", 1))
-        return any(np.allclose(totals, totals.round(), rtol=1e-9, atol=1e-9) for totals in readings)
+    @property
+    def folds(self) -> int:
+        """Of the cross-validation that stands in for test rows, or 0."""
+        return self.about.get("cv_folds", 0)
 
-    def labelled(self, column: str) -> str:
+    @property
+    def tested(self) -> str:
+        return "cross-validated" if self.folds else "test"
+
+    @property
+    def scored_rows(self) -> str:
+        return "the rows held out in cross-validation" if self.folds else "the test rows"
+
+    @property
+    def accuracy_title(self) -> str:
+        return "Cross-validated accuracy" if self.folds else "Accuracy on the test rows"
+
+    @property
+    def share_name(self) -> str:
+        """D² is the share of the deviance that is explained."""
+        return "R²" if self.is_squared else "D²"
+
+    @property
+    def headline_metric(self) -> str:
+        metric = "R²" if self.is_squared else "deviance explained (D²)"
+        return f"{self.tested} {metric}" + ", mean" * (len(self.outputs) > 1)
+
+    def has_counts(self, fit: SavedFit) -> bool:
+        if self.loss != "poisson":  # which spares reading the rows
+            return False
+        actual, weights = fit.predictions["actual"], fit.predictions.get("weight")
+        return are_counts(actual, weights, self.loss, bool(self.about["exposure"] and self.about["weight"]))
+
+    def labelled(self, column: str, as_rate: bool = True) -> str:
         """A column's name with its unit, unless the name already ends in one."""
         unit = self.about["units"].get(column)
         label = f"{column} ({unit})" if unit and not column.endswith((")", "]")) else column
         return (
             f"{label} per {self.about['exposure']}"
-            if self.about["exposure"] and column in self.outputs
+            if as_rate and self.about["exposure"] and column in self.outputs
             else label
         )
 

@@ -1,7 +1,6 @@
-"""What to show beside a scored equation that is too long to read."""
+"""What to show in place of an equation that is too long for a terminal or a picture."""
 
 from kanbench.models.equation.model import EquationModel
-from kanbench.report.blocks import number
 
 # Expression nodes in a rung's largest output
 _TOO_LONG, READABLE = 300, 150
@@ -20,9 +19,3 @@ def stand_ins(model: EquationModel) -> list[EquationModel]:
     rungs = reversed(range(model.rung if is_too_long(model) else 0))
     shorter = (model.with_rung(rung) for rung in rungs if _size(model, rung) <= READABLE)
     return [other for other in shorter if other.network.used_inputs]
-
-
-def describe(model: EquationModel) -> str:
-    row = model.ladder_table().loc[model.rung]
-    size = f"{row['size']:,.0f} nodes" + " an output" * (len(model.outputs) > 1)
-    return f"rung {model.rung} ({size}, {number(row['validation_error'], 3)} unexplained on validation rows)"

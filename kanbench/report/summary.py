@@ -29,6 +29,8 @@ def terminal_summary(folder: str | os.PathLike[str], equation_is_shown: bool = F
     places = [f"Report: {run.folder / 'report.html'}"]
     if len(run.cases) == 1 and (main := run.cases[0].main) and main.model:
         places.append(f"Model:  {main.folder / 'model.json'}")
+        if (main.folder / "rows.xlsx").exists():
+            places.append(f"Rows:   {main.folder / 'rows.xlsx'}")
     return "\n" + "\n\n".join(filter(None, [*parts, *tuning_caveat(run), "\n".join(places)]))
 
 
@@ -37,8 +39,8 @@ def _dataset(case: SavedCase, equation_is_shown: bool) -> Iterator[str]:
     if not (case.main and model and model.ladder):
         yield case.title
     elif not equation_is_shown:
-        yield equation_on_screen(case.main.folder, model)
-    yield f"Accuracy on the test rows\n{brief_accuracy_table(case).as_text()}"
+        yield equation_on_screen(case.main.folder, model, case.main.ladder_scores)
+    yield f"{case.accuracy_title}\n{brief_accuracy_table(case).as_text()}"
     caveat = [case.spec["caveat"]] * (not case.spec["published"])  # otherwise it stands under Table 4
     yield "\n".join(
         filter(None, [*data_notes(case), *(model.notes() if model else ()), *warnings_of(case), *caveat])

@@ -6,7 +6,7 @@ from kanbench.tables.columns import quoted
 
 METRICS = {"mae": "MAE", "mape": "MAPE %", "mse": "MSE", "rmse": "RMSE", "rmspe": "RMSPE %", "r2": "R²"}
 _PARTS = {"train": "training row", "test": "test row"}
-_DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "deviance explained"}
+_DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "explained (D²)"}
 
 
 def metric_cell(metric: str, value: float) -> str:
@@ -18,8 +18,19 @@ def stages(case: SavedCase) -> list[tuple[SavedFit, str]]:
     return [(fit, stage) for fit in case.fits.values() for stage in reversed(fit.result["stages"])]
 
 
+def shown_metrics(case: SavedCase) -> dict[str, str]:
+    return METRICS if case.is_squared else _DEVIANCE
+
+
+def model_figures(case: SavedCase) -> list[tuple[str, str]]:
+    return [
+        (share(fit.mean("d2")), f"{candidate(name, fit.stage)}: {case.headline_metric}")
+        for name, fit in case.fits.items()
+    ]
+
+
 def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> TableBlock:
-    metrics = metrics or (METRICS if case.is_squared else _DEVIANCE)
+    metrics = metrics or shown_metrics(case)
     rows: list[list[str]] = []
     marked = []
     candidates = [(candidate(fit.name, s), fit.scores(s), fit.scores(s, "train")) for fit, s in stages(case)]
@@ -32,7 +43,7 @@ def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> Ta
         "output",
         "model",
         *metrics.values(),
-        "R² (training)" if case.is_squared else "on training rows",
+        f"training {case.share_name}",
     ]
     return TableBlock(header, rows, words=(0, 1), marked=marked)
 
@@ -61,6 +72,16 @@ def _how_split(case: SavedCase) -> str:
     }.get(spec["split"], "")
 
 
+def _how_validated(case: SavedCase) -> str:
+    spec = case.spec
+    folds = {
+        "time": f"the last {count(case.folds, 'period')} of {spec['time']!r}, each from the dates before",
+        "group": f"{case.folds} folds of whole groups of {quoted(spec['group'])}",
+    }.get(spec["split"], f"{case.folds} random folds")
+    rows = case.about["rows"]["train"]
+    return f"None of the {rows:,} rows is kept for testing. The scores are cross-validated, on {folds}."
+
+
 def unused_keys(case: SavedCase) -> list[str]:
     keys = [
         name for name in (case.spec["time"], *case.spec["group"]) if name and name not in case.about["inputs"]
@@ -77,7 +98,10 @@ def data_notes(case: SavedCase) -> list[str]:
     """Every row and cell that was dropped, filled or flagged, counted."""
     about, fit = case.about, next(iter(case.fits.values()), None)
     train, test = (count(about["rows"][part], noun) for part, noun in _PARTS.items())
-    sentences = [f"{train} and {test}{_how_split(case)}.", *unused_keys(case)]
+    sentences = [
+        _how_validated(case) if case.folds else f"{train} and {test}{_how_split(case)}.",
+        *unused_keys(case),
+    ]
     sentences += about["notes"]
     if fit is None:
         return sentences

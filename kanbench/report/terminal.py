@@ -1,31 +1,65 @@
-"""An equation in a screenful. It is printed before anything is drawn, so this imports no plotting."""
+"""The ladder and an equation in a screenful. They are printed first, so this imports no plotting."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
+from kanbench.equations.equation import Equation
 from kanbench.models.equation.model import EquationModel
+from kanbench.report.blocks import valid_range
+from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase
-from kanbench.report.rungs import describe, stand_ins
+from kanbench.report.rungs import stand_ins
 
 _MAX_LINES = 60
 
 
-def equation_on_screen(folder: Path, model: EquationModel) -> str:
+def equation_on_screen(folder: Path, model: EquationModel, scores: pd.DataFrame) -> str:
     """Under its dataset's title. `folder` is the fit's, which holds or will hold the whole equation."""
-    return "\n".join([SavedCase(folder.parent).title, "", *_equation(model, folder / "equations.txt")])
+    ladder = ScoredLadder(case := SavedCase(folder.parent), model, scores)
+    table = ladder.table()
+    rows = [("→" * (rung == model.rung), *row) for rung, row in enumerate(table.rows)]
+    table = replace(table, header=["", *table.header], rows=rows, words=(len(table.header),))
+    parts = [
+        case.title,
+        f"{table.as_text()}\n{ladder.gain()}".strip("\n"),
+        _equation(ladder, folder / "equations.txt"),
+    ]
+    return "\n\n".join(parts)
 
 
-def _equation(model: EquationModel, path: Path) -> list[str]:
-    if not (shorter := stand_ins(model)):
-        lines = model.text().splitlines()
-        if len(lines) <= _MAX_LINES:
-            return lines
-        lines = _whole_definitions(model.text(legend=False).splitlines())
-        return [*lines, f"# The whole equation, with its legend, is in {path}"]
-    scored = [f"# The scored equation is {describe(model)}.", f"# It is too long to show, and is in {path}"]
-    for other in shorter:
-        if len(lines := other.text(legend=False).splitlines()) <= _MAX_LINES:
-            return [f"# Shorter, and not scored: {describe(other)}", *lines, "", *scored]
-    return scored
+def _equation(ladder: ScoredLadder, path: Path) -> str:
+    model = ladder.model
+    lines = model.text(legend=False).splitlines()
+    title = f"# {ladder.title(model.rung).capitalize()}"
+    if len(lines) <= _MAX_LINES:
+        return "\n".join([title, *lines, *_legend(model.equation)])
+    for other in stand_ins(model):
+        if len(shorter := other.text(legend=False).splitlines()) <= _MAX_LINES:
+            saved = f"{title} is the saved one. It is too long to show, and is in {path}"
+            return "\n".join([saved, f"# This is {ladder.title(other.rung)}", *shorter])
+    return "\n".join(
+        [title, *_whole_definitions(lines), f"# The whole equation, with its legend, is in {path}"]
+    )
+
+
+def _legend(equation: Equation) -> Iterator[str]:
+    """What the symbols stand for, and the numeric inputs' valid ranges."""
+    symbols = equation.symbols
+    for position in equation.network.used_inputs:
+        column, ranges = equation.inputs[position], equation.validity.intervals(position)
+        valid = " and ".join("from {} to {}".format(*valid_range(ends)) for ends in ranges)
+        yield from _entry(symbols.inputs[position], column.name, column.unit, "" if column.levels else valid)
+    for symbol, column in zip(symbols.outputs, equation.outputs, strict=True):
+        rate = f"per unit of {equation.exposure!r}" if equation.exposure else ""
+        yield from _entry(symbol, column.name, column.unit, rate)
+
+
+def _entry(symbol: str, name: str, unit: str, fact: str) -> list[str]:
+    facts = [repr(name) * (name != symbol), f"in {repr(unit)[1:-1]}" * bool(unit), fact]
+    return [f"#   {symbol}: {', '.join(filter(None, facts))}"] * any(facts)
 
 
 def _whole_definitions(lines: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from kanbench.network.graph import Floats
 
 METRICS = ("mae", "mape", "mse", "rmse", "rmspe", "r2", "deviance", "d2")
+CROSS_VALIDATED = "cross_validated"  # the scheme of scores that stand in for those on test rows
 
 
 def _mean(values: Floats, weights: Floats) -> float:
@@ -21,7 +22,7 @@ def _share_explained(error: float, error_of_mean: float) -> float:
     return float(error == 0)
 
 
-def _unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
+def unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
     if loss == "squared_error":
         return (actual - predicted) ** 2
     from kanbench.fitting.problem.losses import make_loss
@@ -54,7 +55,7 @@ def score(
         centre = actual[0] if np.ptp(actual) == 0 else _mean(actual, weights)
         mse = _mean(errors**2, weights)
         deviance, deviance_of_mean = (
-            _mean(_unit_deviances(actual, guess, loss, tweedie_power), weights)
+            _mean(unit_deviances(actual, guess, loss, tweedie_power), weights)
             for guess in (predicted, np.full(len(actual), centre))
         )
         return {
@@ -80,5 +81,5 @@ def is_governed(loss: str, monotone: Mapping[str, int]) -> bool:
 
 
 def is_fold(scheme: str) -> bool:
-    """Whether scores under this scheme are from cross-validation, and not from the usual test rows."""
-    return scheme not in ("holdout", "features")
+    """Whether scores under this scheme are from a comparison's folds, and not those of the final fit."""
+    return scheme not in ("holdout", "features", CROSS_VALIDATED)

@@ -1,5 +1,6 @@
 """One model on one split. Whatever is learned, outlier fences included, is learned from the training rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
+from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import deviance_scale, score
 from kanbench.study.splits import validation_mask
@@ -25,13 +27,29 @@ class Sample:
     weights: Floats | None
     keys: NDArray  # rows with the same key stay on one side of every split
     scheme: str  # under `time` the latest keys validate, and otherwise random ones
+    groups: pd.Series | None = None  # the name of each row's group
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sample"]) -> "Sample":
+        def join(name: str, concatenate: Any) -> Any:
+            pieces = [getattr(part, name) for part in parts]
+            return None if pieces[0] is None else concatenate(pieces)
+
+        frames = {name: join(name, pd.concat) for name in ("X", "y", "groups")}
+        return replace(
+            parts[0], **frames, **{name: join(name, np.concatenate) for name in ("weights", "keys")}
+        )
 
     def __len__(self) -> int:
         return len(self.X)
 
     def take(self, rows: NDArray) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.X.iloc[rows], self.y.iloc[rows], weights, self.keys[rows], self.scheme)
+        groups = None if self.groups is None else self.groups.iloc[rows]
+        return Sample(self.X.iloc[rows], self.y.iloc[rows], weights, self.keys[rows], self.scheme, groups)
+
+    def without(self, part: "Sample") -> "Sample":
+        return self.take(~self.X.index.isin(part.X.index))
 
     def with_inputs(self, inputs: tuple[str, ...]) -> "Sample":
         return replace(self, X=self.X[list(inputs)])
@@ -97,7 +115,7 @@ class Protocol:
         weights = {} if train.weights is None else {"sample_weight": train.weights}
         return estimator.fit(train.X, train.y, validation_mask=mask, **weights)
 
-    def scores(self, sample: Sample, predictions: dict[str, Floats]) -> pd.DataFrame:
+    def scores(self, sample: Sample, predictions: Mapping[Any, Floats]) -> pd.DataFrame:
         """A row for each stage and output."""
         actual = sample.y.to_numpy(dtype=np.float64)
         table = pd.DataFrame(
@@ -121,6 +139,13 @@ def stage_predictions(estimator: Any, X: pd.DataFrame) -> dict[str, Floats]:
     return {
         stage: np.asarray(values, dtype=np.float64).reshape(len(X), -1) for stage, values in stages.items()
     }
+
+
+def rung_predictions(model: EquationModel, X: pd.DataFrame) -> list[Floats]:
+    """Rows by outputs for each rung."""
+    prepared = model.preparation.transform(X).X
+    rungs = range(len(model.ladder.rungs) if model.ladder else 0)
+    return [model.with_rung(rung).predict_prepared(prepared) for rung in rungs]
 
 
 def objective(stage_scores: dict[str, float], spline_weight: float, symbolic_weight: float) -> float:

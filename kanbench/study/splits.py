@@ -47,6 +47,20 @@ def folds(
         yield np.flatnonzero(np.isin(codes, train)), np.flatnonzero(np.isin(codes, test))
 
 
+def scoring_folds(scheme: str, keys: NDArray, most: int, seed: int) -> list[tuple[Rows, Rows]]:
+    """The folds that score a fit on all rows. Each trains on as many of them as it may.
+
+    Through time, the later half of the dates is predicted period by period, from all dates before.
+    """
+    distinct, codes = np.unique(keys, return_inverse=True)
+    _require(len(distinct), 3, scheme, "Cross-validation")
+    if scheme != "time":
+        return list(folds("group", keys, min(most, len(distinct)), seed))
+    later = np.arange((len(distinct) + 1) // 2, len(distinct))
+    periods = np.array_split(later, min(most, len(later)))
+    return [(np.flatnonzero(codes < dates[0]), np.flatnonzero(np.isin(codes, dates))) for dates in periods]
+
+
 def validation_mask(scheme: str, keys: NDArray, fraction: float, seed: int) -> NDArray[np.bool_]:
     """The training rows to validate on, by the fold's own scheme: the latest dates, or random keys."""
     distinct, codes = np.unique(keys, return_inverse=True)

@@ -1,8 +1,9 @@
-"""Real runs at a low effort, with the page read back by an HTML parser and held against the saved files."""
+"""The page is read back by an HTML parser and held against the saved files."""
 
 import json
+import re
 import shutil
-from dataclasses import replace
+import subprocess
 from html.parser import HTMLParser
 
 import numpy as np
@@ -11,15 +12,9 @@ import pytest
 
 from kanbench import load
 from kanbench.errors import InputError
-from kanbench.fitting.selection.long_forms import mean_of
-from kanbench.network.size import output_sizes
-from kanbench.pipeline.cli.main import main
 from kanbench.report.page import write_report
 from kanbench.report.plots import _network
 from kanbench.report.summary import terminal_summary
-
-QUICK = ["workers=1", "tracking.enabled=false", "effort=0.1", "shap.max_evaluations=20000"]
-AWKWARD = ["lambda", "1st", "T (°C)", "${x}", "$\\frac$", "../x", "<b>x</b>", "{{ 7*7 }}"]
 
 
 class Page(HTMLParser):
@@ -51,35 +46,19 @@ class Page(HTMLParser):
         return next(row for row in self.rows if tuple(row[: len(cells)]) == cells)
 
 
-def run(folder, *words):
-    assert main([*map(str, words), *QUICK, f"out={folder / 'run'}"]) == 0
-    return folder / "run"
-
-
 def score(folder, metric, **where):
     table = pd.read_csv(folder / "metrics.csv")
     wanted = {"split": "test"} | where
     return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)][metric].mean()
 
 
-@pytest.fixture(scope="module")
-def fitted(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("fit"), np.random.default_rng(0)
-    frame = pd.DataFrame(rng.uniform(1, 2, (200, len(AWKWARD))), columns=AWKWARD)
-    frame["=1+1"] = frame.sum(axis=1) + rng.normal(0, 0.01, 200)
-    frame["kind"] = rng.choice(["<script>a</script>", "plain"], 200)
-    frame["=1+1"] += frame["kind"] == "plain"
-    frame.loc[:2, "=1+1"] = np.nan
-    frame.assign(id=range(200)).to_csv(folder / "table.csv", index=False)
-    return run(folder, "fit", folder / "table.csv", "--target", "=1+1")
-
-
-def test_the_page_stands_alone_and_names_stay_text(fitted):
+def test_the_page_stands_alone_and_names_stay_text(fitted, awkward):
     page = Page(fitted)
     assert all(link.startswith(("#", "data:image/png")) for link in page.links)
-    assert not {"script", "b", "link"} & set(page.tags)
-    assert {*AWKWARD, "=1+1", "<script>a</script>"} <= {cell for row in page.rows for cell in row}
-    assert page.tags.count("math") > len(AWKWARD)
+    assert page.tags.count("script") == 1 and "link" not in page.tags
+    assert "<b>x</b>" not in (fitted / "report.html").read_text(encoding="utf-8")
+    assert {*awkward, "=1+1", "<script>a</script>"} <= {cell for row in page.rows for cell in row}
+    assert page.tags.count("math") > len(awkward)
     plots = {path.stem for path in (fitted / "table" / "kan").glob("*.png")}
     assert plots == {"parity", "shap", "ladder", "network-1", "response-1"}
 
@@ -89,14 +68,55 @@ def test_page_and_summary_give_the_saved_scores_and_the_counts(fitted):
     shown = page.row("=1+1", "kan (equation)")[-2]
     assert float(shown) == pytest.approx(score(fitted, "r2", model="kan", stage="symbolic"), abs=1e-5)
     assert shown in summary
-    assert (fitted / "table" / "kan" / "equations.txt").read_text(encoding="utf-8").strip() in summary
+    assert load(fitted / "table/kan/model.json").text(legend=False) in summary and "missing is" not in summary
     for sentence in ("Rows dropped for want of a target: 3.", "Left out: 'id' (identifier)."):
         assert sentence in page.text and sentence in summary
 
 
-def test_the_shorter_equations_are_on_the_page(fitted):
-    model = load(fitted / "table" / "kan" / "model.json")
-    assert model.rung and f"Rung {model.rung - 1}: size" in Page(fitted).text
+def test_the_summary_leads_with_every_rungs_test_score(fitted):
+    scores = pd.read_csv(fitted / "ladder.csv").query("split == 'test'")
+    lines = terminal_summary(fitted).strip().splitlines()[3 : 3 + len(scores)]
+    assert [float(line[1:].split()[3]) for line in lines] == pytest.approx(list(scores["r2"]), abs=1e-5)
+    assert [line[0] == "→" for line in lines] == list(scores["chosen"])
+
+
+def test_the_reviewer_gets_the_worst_rows_the_groups_and_the_ranges(fitted):
+    page, table = Page(fitted), pd.read_csv(fitted.with_name("table.csv"))
+    rows = pd.read_csv(fitted / "table/kan/predictions.csv", index_col="row").join(
+        table.set_axis(table.index + 2)
+    )
+    rows["residual"] = rows["actual"] - rows["predicted"]
+    worst = rows["residual"].abs().idxmax()
+    first = page.rows[page.rows.index(page.row("row", "actual")) + 1]
+    assert first[0] == str(worst)
+    assert [float(cell) for cell in first[3:5]] == pytest.approx(
+        list(rows.loc[worst, ["residual", "lambda"]]), rel=5e-3
+    )
+    plain = rows[rows["kind"] == "plain"]["residual"]
+    expected = [plain.mean(), np.sqrt((plain**2).mean()), plain.abs().max()]
+    assert [float(cell) for cell in page.row("plain", str(len(plain)))[3:]] == pytest.approx(
+        expected, rel=1e-3
+    )
+    assert [float(cell) for cell in page.row("温度")[3:5]] == pytest.approx(
+        [rows["温度"].min(), rows["温度"].max()], rel=1e-5
+    )
+    assert json.loads((fitted / "run.json").read_bytes())["repeat"] in page.text
+
+
+def test_the_workbook_recalculates_to_the_reported_scores(fitted, tmp_path):
+    soffice = shutil.which("soffice") or pytest.skip("soffice is not installed")
+    options = [f"-env:UserInstallation={tmp_path.as_uri()}/profile", "--headless", "--convert-to", "xlsx"]
+    subprocess.run([soffice, *options, "--outdir", tmp_path, fitted / "table/kan/rows.xlsx"], check=True)
+    sheets = pd.read_excel(tmp_path / "rows.xlsx", sheet_name=None, engine="openpyxl")
+    rows, scores = sheets["Predict"], sheets["Scores"].set_index("Split")
+    tested = pd.read_csv(fitted / "table/kan/predictions.csv").sort_values("row")
+    assert len(rows) == 197 and list(rows[rows["split"] == "test"]["row in the file"]) == list(tested["row"])
+    np.testing.assert_allclose(rows["=1+1"][: len(tested)], tested["predicted"], rtol=1e-12)
+    for split, name in (("test", "test"), ("train", "training")):
+        reported = score(fitted, "r2", model="kan", stage="symbolic", split=split)
+        assert (
+            scores.at[name, "R²"] == pytest.approx(reported, abs=1e-12) and scores.iloc[:, -1].max() < 1e-12
+        )
 
 
 def test_tuning_on_the_test_rows_is_called_optimistic(fitted, tmp_path):
@@ -119,8 +139,8 @@ def test_a_moved_and_unfinished_run_is_still_reported(fitted, tmp_path):
     assert "math" not in page.tags and "boosting" in terminal_summary(moved)
 
 
-def test_published_figures_stand_beside_ours_but_never_for_chf(tmp_path):
-    folder = run(tmp_path, "datasets=[chf,ns]", "baselines=[linear]", "model.max_size=20")
+def test_published_figures_stand_beside_ours_but_never_for_chf(published):
+    folder = published
     page = Page(folder)
     assert page.row("ns")[:3] == ["ns", "0.99681", "0.99555"]
     ours = score(folder, "r2", dataset="ns", model="kan", stage="symbolic")
@@ -139,35 +159,24 @@ def test_published_figures_stand_beside_ours_but_never_for_chf(tmp_path):
     assert "synthetic stand-in" in page.text and "synthetic stand-in" in terminal_summary(folder)
 
 
-def test_governance(tmp_path):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": rng.uniform(1, 3, 600), "zone": rng.choice(list("ABC"), 600)})
-    frame["years"] = rng.uniform(0.5, 1, 600)
-    frame["claims"] = rng.poisson(frame["years"] * np.exp(frame["age"] + (frame["zone"] == "B")))
-    frame.to_csv(tmp_path / "motor.csv", index=False)
-    options = ["--target", "claims", "--exposure", "years", "--increasing", "age", "dataset.loss=poisson"]
-    folder = run(tmp_path, "fit", tmp_path / "motor.csv", *options)
+def test_governance(governed):
+    folder = governed
     page = Page(folder)
     assert page.row("age", "never decreasing")[-1] == "proved"
     gini = pd.read_csv(folder / "motor" / "governance_summary.csv").set_index("model")["gini"]["kan"]
     summary = page.rows[page.rows.index(page.row("model", "deviance", "explained")) + 1]
     assert (summary[0], float(summary[3])) == ("kan", pytest.approx(gini, rel=1e-3))
     assert "Poisson chance alone" in page.text and "Grey bars are exposure" in page.text
+    printed = (folder / "motor/kan/equations.txt").read_text()
+    assert all(
+        name in printed
+        for name in re.findall(r"\bh\d+\b", page.text.partition("Each edge")[2].partition("About this")[0])
+    )
     assert "Each edge function" in page.text and "Relativities by factor" in page.text
 
 
-def test_comparison(tmp_path):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"a": rng.random(200), "kind": rng.choice(["p", "q"], 200), "c": rng.random(200)})
-    frame["y"] = np.sin(6 * frame["a"]) + 3 * (frame["kind"] == "p") + rng.normal(0, 0.1, 200)
-    frame.assign(site=np.arange(200) % 10).to_csv(tmp_path / "sites.csv", index=False)
-    models = [
-        "model=boosting",
-        "baselines=[linear]",
-        "compare.feature_models=[boosting,linear]",
-        "tune.trials=0",
-    ]
-    folder = run(tmp_path, "compare", tmp_path / "sites.csv", "--target", "y", "--group", "site", *models)
+def test_comparison(compared):
+    folder = compared
     page = Page(folder)
     mean = float(page.row("linear")[2].split(" ± ")[0])
     assert mean == pytest.approx(score(folder, "rmse", model="linear", scheme="group"), rel=1e-3)
@@ -176,23 +185,13 @@ def test_comparison(tmp_path):
     assert "With one input" in page.text and "With two inputs" in page.text
 
 
-def test_a_shorter_rung_stands_beside_one_too_long_to_read(fitted, tmp_path):
-    folder = shutil.copytree(fitted, tmp_path / "run")
-    path = folder / "table/kan/model.json"
-    model = load(path)
-    rungs, scored = model.ladder.rungs, len(model.ladder.rungs)
-    long = mean_of([model.network] * 30)
-    rung = replace(rungs[model.rung], network=long, sizes=output_sizes(long))
-    ladder = replace(model.ladder, rungs=(*rungs, rung), default=scored)
-    replace(model, ladder=ladder, rung=scored).save(path)
-    write_report(folder)
-    page, summary = Page(folder), terminal_summary(folder)
-    assert f"The scored equation is rung {scored} " in page.text and load(path).text() in page.text
-    assert f"This is rung {scored - 1} " in page.text
-    assert f"not scored: rung {scored - 1} " in summary and f"scored equation is rung {scored} " in summary
-    assert model.with_rung(-1).text(legend=False) in summary
-    titles = [text.get_text() for text in _network(load(path), 0).axes[0].texts]
-    assert titles[0].startswith(f"Rung {scored - 1}. The scored equation, rung {scored},")
+def test_the_page_has_a_long_equation_and_the_terminal_a_shorter_one(long):
+    model, summary = load(long / "table/kan/model.json"), terminal_summary(long)
+    assert model.text(legend=False) in Page(long).text
+    assert f"Rung {model.rung} is the saved one" in summary and f"This is rung {model.rung - 1}" in summary
+    assert model.with_rung(-2).text(legend=False) in summary
+    titles = [text.get_text() for text in _network(model, 0).axes[0].texts]
+    assert titles[0].startswith(f"Rung {model.rung - 1}. The saved equation, rung {model.rung},")
 
 
 def test_a_damaged_result_is_named(fitted, tmp_path):

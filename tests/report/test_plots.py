@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kanbench.report.plots import _parity
+from kanbench.report.fit_charts import parity_charts
 from kanbench.report.results import SavedCase, SavedFit
 from kanbench.study.records import write_csv, write_json
 
@@ -25,13 +25,14 @@ COSTS, COUNTS = MEAN * RNG.gamma(4, 0.25, 200), RNG.poisson(MEAN * YEARS)
 def test_parity_shows_real_rows_unless_the_targets_are_counts(tmp_path, loss, actual, exposure, is_pooled):
     about = {"loss": loss, "exposure": exposure, "weight": None, "units": {}, "outputs": ["y"]}
     write_json(tmp_path / "dataset.json", about)
-    write_json(tmp_path / "result.json", {"stages": ["symbolic"]})
+    write_json(tmp_path / "result.json", {"model": "kan", "stages": ["symbolic"], "rows": {"test": 200}})
     scores = {"stage": "symbolic", "split": "test", "output": "y", "deviance": 1.0}
     write_csv(tmp_path / "metrics.csv", pd.DataFrame([scores]))
     rows = pd.DataFrame({"output": "y", "actual": actual, "predicted": MEAN})
     write_csv(tmp_path / "predictions.csv", rows.assign(weight=YEARS) if exposure else rows)
-    points = _parity(SavedFit(tmp_path), SavedCase(tmp_path)).axes[0].collections[0].get_offsets()
+    [marks] = parity_charts(SavedFit(tmp_path), SavedCase(tmp_path)).charts[0].marks
+    points = np.column_stack([marks.x, marks.y])
     if is_pooled:
         assert len(points) == 20
     else:
-        np.testing.assert_array_equal(points, rows[["actual", "predicted"]])
+        np.testing.assert_allclose(points, rows[["actual", "predicted"]], rtol=1e-14)

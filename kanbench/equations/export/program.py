@@ -1,6 +1,7 @@
 """What the Python, C and Fortran exports share: one list of assignments, poured into a template."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +48,21 @@ def render(
         "n_inputs": network.n_inputs,
         "n_outputs": len(network.outputs),
     }
-    environment = jinja2.Environment(
+    environment = _environment(template)
+    environment.filters |= {"code": printer.doprint, "number": printer.number, "repr": repr, **filters}
+    return environment.get_template(template).render(context)
+
+
+@cache
+def _environment(_template: str) -> jinja2.Environment:
+    """One for each language, whose filters it holds. Compiling a template takes longer than filling it."""
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"code": printer.doprint, "number": printer.number, "repr": repr, **filters}
-    return environment.get_template(template).render(context)
 
 
 def _region_numbers(equation: Equation) -> list[float]:

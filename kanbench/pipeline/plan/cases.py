@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
@@ -16,11 +18,14 @@ from kanbench.pipeline.plan.settings import USUAL_FOLDS, RunSettings
 from kanbench.study.metrics import is_governed
 from kanbench.study.protocol import Protocol, Sample
 from kanbench.study.responses import rank_inputs
-from kanbench.study.splits import Rows, folds, most_folds
+from kanbench.study.splits import Rows, folds, most_folds, scoring_folds
+from kanbench.tables.cells import distinct_labels
 from kanbench.tables.datasets.dataset import Dataset, load_dataset
+from kanbench.tables.datasets.spec import USUAL_TEST_SIZE
 from kanbench.tables.preparation.matrix import Preparation
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _FEWEST_TO_COMPARE = 5, 10
+_SMALL_TABLE = 100  # rows, of which 30% are too few for a score to mean anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class Case:
     protocol: Protocol
     folds: dict[str, list[tuple[Rows, Rows]]]  # by scheme
     feature_counts: tuple[int, ...]  # the points of the features curve, short of all inputs
+    scoring_folds: list[tuple[Rows, Rows]]  # in place of test rows, if all rows are fitted
 
     @property
     def name(self) -> str:
@@ -52,13 +58,18 @@ class Case:
     def inputs(self, scheme: str, fold: int) -> tuple[str, ...]:
         return self.ranking[:fold] if scheme == "features" else tuple(self.table.X.columns)
 
-    def split(self, scheme: str, fold: int) -> tuple[Sample, Sample]:
+    def split(self, scheme: str, fold: int, part: int | None = None) -> tuple[Sample, Sample]:
+        """`part` numbers a scoring fold. The fit that those folds score is tested on all their rows."""
         if scheme in self.folds:
             table = replace(self.table, keys=_keys(self.data, scheme), scheme=scheme)
             train, test = self.folds[scheme][fold]
         else:
             table = self.table.with_inputs(self.inputs(scheme, fold))
             train, test = self.data.train, self.data.test
+            if part is not None:
+                train, test = self.scoring_folds[part]
+            elif self.scoring_folds:
+                test = np.concatenate([held for _, held in self.scoring_folds])
         return table.take(train), table.take(test)
 
     def description(self) -> dict[str, Any]:
@@ -70,6 +81,8 @@ class Case:
             "outputs": list(data.y.columns),
             "units": data.units,
             "rows": {"train": len(data.train), "test": len(data.test)},
+            "cv_folds": len(self.scoring_folds),
+            "ranges": _ranges(data),
             "loss": spec.loss,
             "weight": spec.weight,
             "exposure": spec.exposure,
@@ -77,6 +90,17 @@ class Case:
             "checksum": data.checksum,
             "notes": data.notes,
         }
+
+
+def _ranges(data: Dataset) -> list[dict[str, Any]]:
+    """The least and greatest value of each numeric column in each split, and its empty cells."""
+    ranges = []
+    for name, column in (*data.X.items(), *data.y.items()):
+        if column.dtype.kind == "f":
+            parts = {"train": column.iloc[data.train], "test": column.iloc[data.test]}
+            ends = {split: [float(part.min()), float(part.max())] for split, part in parts.items()}
+            ranges.append({"column": name, "empty": int(column.isna().sum())} | ends)
+    return ranges
 
 
 def _keys(data: Dataset, scheme: str) -> NDArray:
@@ -120,7 +144,33 @@ def _sample(data: Dataset) -> Sample:
         y = y.div(data.exposure, axis=0)
         y.attrs = data.y.attrs
         weights = data.exposure if weights is None else weights * data.exposure
-    return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split)
+    return Sample(data.X, y, weights, _keys(data, data.spec.split), data.spec.split, _group_names(data))
+
+
+def _group_names(data: Dataset) -> pd.Series | None:
+    if data.groups is None or data.group_columns is None:
+        return None
+    firsts = data.group_columns.iloc[np.unique(data.groups, return_index=True)[1]]
+    labels = (labels.to_numpy()[codes] for codes, labels in map(distinct_labels, (firsts[n] for n in firsts)))
+    names = np.array([", ".join(parts) for parts in zip(*labels, strict=True)], dtype=object)
+    return pd.Series(names[data.groups], name=", ".join(data.spec.group), dtype="category")
+
+
+def _without_small_test(data: Dataset) -> Dataset:
+    """Unless its test rows were asked for, a small table is fitted whole."""
+    if data.spec.test_size is None and not data.spec.has_test_file and len(data.X) <= _SMALL_TABLE:
+        return replace(data, train=np.arange(len(data.X)), test=np.arange(0))
+    return data
+
+
+def _scoring_folds(data: Dataset, settings: RunSettings) -> list[tuple[Rows, Rows]]:
+    if len(data.test):
+        return []
+    if settings.tune.score_on == "test":
+        raise InputError(
+            "tune.score_on=test needs test rows, and all rows are fitted. Set dataset.test_size."
+        )
+    return scoring_folds(data.spec.split, _keys(data, data.spec.split), settings.cv_folds, settings.seed)
 
 
 def _check_split(case: Case, train: Sample, test: Sample) -> None:
@@ -157,18 +207,22 @@ def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
 
 def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     """Read the data, and refuse now whatever would make every fit fail."""
-    data = load_dataset(plan.spec, settings.seed)
-    if len(data.X) < _FEWEST_ROWS:
-        raise InputError(f"The table has {len(data.X)} usable rows; fitting and testing need {_FEWEST_ROWS}.")
+    data = _without_small_test(load_dataset(plan.spec, settings.seed))
+    purpose, fewest = ("a comparison", _FEWEST_TO_COMPARE) if settings.compares else ("a fit", _FEWEST_ROWS)
+    if len(data.X) < fewest:
+        raise InputError(f"The table has {len(data.X)} usable rows; {purpose} needs {fewest}.")
     check_targets(data.y, data.spec.loss)  # on all rows: a test row that it refuses could not be scored
     preparation = Preparation.fit(data.X_train)
     monotone_directions(data.monotone or None, preparation)
-    compare, splits = settings.compare, {}
+    compare, splits, share = settings.compare, {}, data.spec.test_size or USUAL_TEST_SIZE
     for scheme in _schemes(data, settings):
         count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)
-        splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, data.spec.test_size))
+        splits[scheme] = list(folds(scheme, _keys(data, scheme), count, settings.seed, share))
     counts = sorted({count for count in compare.features if count < len(preparation.inputs)})
-    case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts))
+    scoring = _scoring_folds(data, settings)
+    case = Case(data, _sample(data), plan.models, _protocol(data, settings), splits, tuple(counts), scoring)
+    for part in range(len(scoring)):
+        _check_split(case, *case.split("holdout", 0, part))
     for scheme, count in {"holdout": 1, **{scheme: len(parts) for scheme, parts in splits.items()}}.items():
         for fold in range(count):
             _check_split(case, *case.split(scheme, fold))

@@ -70,7 +70,7 @@ class Plan:
 
     def repeat_command(self, root: Path) -> tuple[str, ...]:
         if not self.has_own_dataset:
-            return self.command
+            return tuple(word for word in self.command if key_of(word) != "out")
         kept = [word for word in self.overrides if key_of(word).split(".")[0] not in ("dataset", "out")]
         return (f"dataset={root / 'dataset.yaml'}", *kept)
 

@@ -21,6 +21,8 @@ def write_run_tables(root: Path, done: Sequence[Task], compares: bool) -> None:
     listed = [task for task in done if task.is_fold == compares]
     if listed:
         write_csv(root / "metrics.csv", pd.concat(metrics[task] for task in listed))
+        if ladders := [read_csv(path) for task in listed if (path := task.folder / "ladder.csv").exists()]:
+            write_csv(root / "ladder.csv", pd.concat(ladders))
     if not compares:
         return
     test = {task: table[table["split"] == "test"] for task, table in metrics.items()}

@@ -102,7 +102,7 @@ def _refuse_other_results(folder: Path, request: Request) -> None:
             )
         return
     ours = ["config.yaml", "dataset.yaml", "metrics.csv", "timings.csv", "summary.csv", "features.csv"]
-    for name in [*ours, "statistics.json", "report.html", *request.config["cases"]]:
+    for name in [*ours, "ladder.csv", "statistics.json", "report.html", *request.config["cases"]]:
         if (folder / name).exists():
             raise InputError(
                 f"{folder / name} is not from a run of kanbench and would be overwritten. "

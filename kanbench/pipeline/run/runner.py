@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from tqdm import tqdm
 
@@ -28,6 +29,7 @@ from kanbench.pipeline.run.workers import start_workers
 from kanbench.pipeline.status import error_message
 from kanbench.pipeline.tracking.passwords import public_word
 from kanbench.pipeline.tracking.tracker import Tracker
+from kanbench.report.blocks import share
 from kanbench.report.terminal import equation_on_screen
 from kanbench.study.records import read_csv, read_json, write_json
 
@@ -74,6 +76,7 @@ class _Run:
         self.plan, self.settings, self.root, self.cases = plan, plan.settings, root, cases
         self.tracker = tracker
         self.tasks = [task for case in cases for task in plan_tasks(case, self.settings, root)]
+        self.all_tasks = [each for task in self.tasks for each in (*task.parts, task)]
         self.ended: set[Task] = set()  # those that this thread has seen end
         self.problems = [f"{dataset}: {error}" for dataset, error in unread.items()]
         self.equation_is_shown = False
@@ -100,8 +103,8 @@ class _Run:
         }
 
     def execute(self) -> int:
-        jobs = sum(task.jobs_left for task in self.tasks)
-        total = sum(task.model.trials + 1 for task in self.tasks)
+        jobs = sum(task.jobs_left for task in self.all_tasks)
+        total = sum(task.model.trials + 1 for task in self.all_tasks)
         is_finished = self.earlier.get("finished") and not jobs
         if not is_finished:  # otherwise the folder keeps the record of what made it
             self._write_header()
@@ -123,20 +126,21 @@ class _Run:
 
     def _fit(self, jobs: int, total: int) -> None:
         settings, done = self.settings, [task for task in self.tasks if task.status == "done"]
-        overlap = _overlap(self.tasks)
+        overlap = _overlap(self.all_tasks)
         with (
             start_workers(settings.workers, settings.cluster, jobs, overlap, self._show_equation) as workers,
             tqdm(
                 total=total, initial=total - jobs, unit="fit", disable=None, leave=False, smoothing=0
             ) as bar,
         ):
-            scheduler = Scheduler(_longest_first(self.tasks), workers, bar.update)
+            scheduler = Scheduler(_longest_first(self.all_tasks), workers, bar.update)
             try:
                 ending = scheduler.start()
                 for task in done:
                     self._take(task, is_new=False)
                 for task in ending:
-                    self._take(task, is_new=True)
+                    if task.part is None:
+                        self._take(task, is_new=True)
             finally:
                 scheduler.stop()
 
@@ -174,12 +178,12 @@ class _Run:
     def _done(self) -> list[Task]:
         return [task for task in self.tasks if task in self.ended and task.status == "done"]
 
-    def _show_equation(self, label: str, model: EquationModel) -> None:
+    def _show_equation(self, label: str, model: EquationModel, scores: pd.DataFrame) -> None:
         """Print the run's one equation as soon as it exists. The rest of the summary follows at the end."""
-        if label != self._equation_label() or model.ladder is None:
+        if label != self._equation_label():
             return
         self.equation_is_shown = True
-        text = equation_on_screen(self.root / label, model)
+        text = equation_on_screen(self.root / label, model, scores)
         with (
             suppress(OSError),
             tqdm.external_write_mode(),
@@ -195,8 +199,8 @@ class _Run:
         self.ended.add(task)
         if task.status == "failed":
             self.problems.append(f"{task.label}: {task.error}")
-        elif task.label == self._equation_label() and (saved := task.folder / "model.json").exists():
-            self._show_equation(task.label, load(saved))
+        elif task.label == self._equation_label() and (scores := task.folder / "ladder.csv").exists():
+            self._show_equation(task.label, load(task.folder / "model.json"), read_csv(scores))
         if is_new:
             say(f"[{len(self.ended)}/{len(self.tasks)}] {task.label}: {_headline(task)}")
         if task.status == "done" and task.scheme == "holdout":
@@ -251,6 +255,5 @@ def _headline(task: Task) -> str:
         return f"failed. {task.error}"
     scores = read_csv(task.folder / "metrics.csv").query("split == 'test'")
     name = "R²" if task.case.protocol.loss == "squared_error" else "share of deviance explained"
-    return (
-        f"test {name} {scores.loc[scores['stage'] == scores['stage'].iloc[-1], 'd2'].mean(skipna=False):.5f}"
-    )
+    last = scores.loc[scores["stage"] == scores["stage"].iloc[-1], "d2"]
+    return f"{'cross-validated' if task.parts else 'test'} {name} {share(last.mean(skipna=False))}"

@@ -70,6 +70,8 @@ class Scheduler:
                 if self.stopped:
                     return
                 self._collect(done)
+                for task in self.tasks:
+                    task.follow_parts()
             yield from [task for task in self.tasks if task.status != "pending"]
             self.tasks = [task for task in self.tasks if task.status == "pending"]
 
@@ -84,7 +86,8 @@ class Scheduler:
         if any(assignment.alone for assignment in self.running.values()):
             return None
         # The last equations to be fitted share the cores among them
-        cores = max(1, self.workers.cores // max(1, sum(task.model.is_parallel for task in self.tasks)))
+        fitting = (task for task in self.tasks if all(part.status == "done" for part in task.parts))
+        cores = max(1, self.workers.cores // max(1, sum(task.model.is_parallel for task in fitting)))
         for task in self.tasks:
             if job := task.next_job(cores):
                 return _Assignment(task, job)

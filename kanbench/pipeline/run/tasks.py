@@ -1,23 +1,42 @@
 """A task: one model on one split, from its first trial to its folder of results."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from kanbench.files import write_text
+from kanbench.files import atomic_path, write_text
+from kanbench.models.equation.storage import load
 from kanbench.pipeline.plan.cases import Case
 from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import RunSettings
+from kanbench.pipeline.run.fitted import RUNG_EXTRAS
 from kanbench.pipeline.run.jobs import FitJob, ModelJob, Outcome, TrialJob
-from kanbench.study.metrics import METRICS, is_fold
+from kanbench.study.cross_validation import Fold
+from kanbench.study.metrics import CROSS_VALIDATED, METRICS, is_fold
 from kanbench.study.protocol import objective
-from kanbench.study.records import read_json, write_csv, write_json
+from kanbench.study.records import read_csv, read_json, write_csv, write_json
 from kanbench.study.tuning import Trial, Tuner
 
 METRIC_COLUMNS = ["dataset", "model", "stage", "split", "output", *METRICS, "rows", "scheme", "fold"]
+_LADDER_COLUMNS = [
+    *(
+        "dataset",
+        "model",
+        "rung",
+        "readable",
+        "best",
+        "chosen",
+        "output",
+        "size",
+        "validation_error",
+        "split",
+    ),
+    *(*METRICS, "rows", "scheme", "fold"),
+]
+_SCORE_COLUMNS = {"metrics.csv": METRIC_COLUMNS, "ladder.csv": _LADDER_COLUMNS}
 
 
 @dataclass(eq=False)
@@ -30,6 +49,7 @@ class Task:
     root: Path
     scheme: str  # holdout, features, or a scheme of cross-validation
     fold: int  # under `features`, the number of inputs
+    part: int | None = None  # the number of a scoring fold, which serves the task that fits all rows
     status: str = "pending"
     error: str | None = None
     started: str | None = None  # when its first job was handed out
@@ -40,6 +60,13 @@ class Task:
         self.folder = self.root / self.case.name / model.name
         if self.scheme != "holdout":
             self.folder /= f"{self.scheme}-{self.fold}"
+        if self.part is not None:
+            self.folder /= f"cv-{self.part}"
+        self.parts: list[Task] = []
+        if self.part is None and not self.is_fold:
+            self.parts = [
+                replace(self, part=part, _running=set()) for part in range(len(self.case.scoring_folds))
+            ]
         defaults = model.estimator().get_params() | model.params
         self.tuner = Tuner(
             model.dimensions, defaults, model.trials, self.settings.seed, tune.parallel, tune.random_trials
@@ -53,7 +80,8 @@ class Task:
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"dataset": self.case.name, "model": self.model.name, "scheme": self.scheme, "fold": self.fold}
+        scheme, fold = (self.scheme, self.fold) if self.part is None else ("cv", self.part)
+        return {"dataset": self.case.name, "model": self.model.name, "scheme": scheme, "fold": fold}
 
     @property
     def label(self) -> str:
@@ -66,8 +94,9 @@ class Task:
     @property
     def cost(self) -> float:
         """Of one fit, in rough seconds."""
-        outputs = self.case.table.y.shape[1]
-        return self.model.cost * max(1, len(self.case.table) / 1000) * outputs**0.5
+        thousands, outputs = len(self.case.table) / 1000, self.case.table.y.shape[1]
+        # The scoring folds of a small table would not repay the start of workers.
+        return self.model.cost * (max(1, thousands) if self.part is None else thousands) * outputs**0.5
 
     @property
     def jobs_left(self) -> int:
@@ -77,7 +106,9 @@ class Task:
         """A job that can start now and has not been handed out."""
         if self.status != "pending":
             return None
-        ready: list[int | None] = [None] if self.tuner.is_finished else [*self.tuner.ready()]
+        ready: list[int | None] = [*self.tuner.ready()]
+        if self.tuner.is_finished and all(part.status == "done" for part in self.parts):
+            ready = [None]
         for number in ready:
             if number not in self._running:
                 self._running.add(number)
@@ -93,13 +124,19 @@ class Task:
         else:
             self._record_fit(job, outcome)
 
+    def follow_parts(self) -> None:
+        """A model that cannot be scored is not fitted."""
+        failed = [part for part in self.parts if part.status == "failed"]
+        if failed and self.status == "pending":
+            self._fail(f"Fold {failed[0].part} of its cross-validation failed. {failed[0].error}", Outcome())
+
     def _changes(self, params: dict[str, Any], **more: Any) -> dict[str, Any]:
         offered = self.case.inputs(self.scheme, self.fold)
         constraints = {name: sign for name, sign in self.case.data.monotone.items() if name in offered}
         return more | params | ({"monotonic_cst": constraints} if constraints else {})
 
     def _trial_job(self, number: int) -> TrialJob:
-        train, scored = self.case.split(self.scheme, self.fold)
+        train, scored = self.case.split(self.scheme, self.fold, self.part)
         train, _ = self.case.protocol.for_calibration(train, self.model.calibration_fraction)
         if self.settings.tune.score_on == "validation":
             train, scored = self.case.protocol.hold_out(train)
@@ -111,18 +148,33 @@ class Task:
     def _fit_job(self, cores: int) -> FitJob:
         best = self.tuner.best()
         changes = self._changes(best.params if best else {}, n_jobs=cores)
-        train, test = self.case.split(self.scheme, self.fold)
-        protocol, shap = self.case.protocol, self.settings.shap
-        return FitJob(self.label, self.model, changes, protocol, train, test, self._extras(), shap)
+        train, test = self.case.split(self.scheme, self.fold, self.part)
+        protocol, shap, spec = self.case.protocol, self.settings.shap, self.case.data.spec
+        folds = tuple(part._saved_fold() for part in self.parts)
+        both = bool(spec.exposure and spec.weight)
+        return FitJob(
+            self.label, self.model, changes, protocol, train, test, self._extras(), shap, folds, both
+        )
+
+    def _saved_fold(self) -> Fold:
+        _, test = self.case.protocol.without_outliers(*self.case.split(self.scheme, self.fold, self.part))
+        *earlier, last = read_json(self.folder / "result.json")["stages"]
+        table, saved = read_csv(self.folder / "predictions.csv"), self.folder / "model.json"
+        columns = {stage: table[stage] for stage in earlier} | {last: table["predicted"]}
+        stages = {stage: column.to_numpy(float).reshape(-1, len(test)).T for stage, column in columns.items()}
+        return Fold(test, stages, load(saved) if saved.exists() else None)
 
     def _extras(self) -> frozenset[str]:
+        if self.part is not None:
+            return frozenset({"predictions.csv"})
         holdout, explained = self.scheme == "holdout", self.settings.shap.models
         wanted = {
-            "predictions": holdout,
-            "response": not self.is_fold,
-            "surface": not self.is_fold,
-            "relativities": holdout and self.case.is_governed,
-            "shap": holdout and (explained is None or self.model.name in explained),
+            "predictions.csv": holdout,
+            "response.csv": not self.is_fold,
+            "surface.csv": not self.is_fold,
+            "relativities.csv": holdout and self.case.is_governed,
+            "shap.csv": holdout and (explained is None or self.model.name in explained),
+            **dict.fromkeys(RUNG_EXTRAS, holdout and self.model is self.case.models[0]),
         }
         return frozenset(name for name, is_wanted in wanted.items() if is_wanted)
 
@@ -142,9 +194,15 @@ class Task:
         self.status, self.error = "failed", error
 
     def _record_fit(self, job: ModelJob, outcome: Outcome) -> None:
-        outcome.tables["metrics.csv"] = outcome.tables["metrics.csv"].assign(**self.identity)[METRIC_COLUMNS]
+        labels = self.identity | ({"scheme": CROSS_VALIDATED} if self.parts else {})
         for name, table in outcome.tables.items():
-            write_csv(self.folder / name, table)
+            if name in _SCORE_COLUMNS:
+                write_csv(self.folder / name, table.assign(**labels)[_SCORE_COLUMNS[name]])
+            elif isinstance(table, bytes):
+                with atomic_path(self.folder / name) as temporary:
+                    temporary.write_bytes(table)
+            elif len(table):
+                write_csv(self.folder / name, table)
         for name, text in outcome.texts.items():
             write_text(self.folder / name, text)
         trials = self.tuner.trials.values()
@@ -154,6 +212,11 @@ class Task:
             "shap_wall_seconds": 0.0,
             "shap_cpu_seconds": 0.0,
         }
+        for clock in ("wall_seconds", "cpu_seconds") if self.parts else ():
+            spent = (read_json(part.folder / "result.json")["seconds"] for part in self.parts)
+            seconds[f"cv_{clock}"] = round(
+                sum(each[f"tune_{clock}"] + each[f"fit_{clock}"] for each in spent), 3
+            )
         params = {key: value for key, value in self.model.settings(job.changes).items() if key != "n_jobs"}
         details = {"params": params, "tuning": self._tuning(), "seconds": seconds | outcome.seconds}
         (self.folder / "error.txt").unlink(missing_ok=True)

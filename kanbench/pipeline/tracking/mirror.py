@@ -14,7 +14,7 @@ import pandas as pd
 from kanbench.models.equation.storage import load
 from kanbench.pipeline.tracking.logged_model import save_mlflow_model
 from kanbench.pipeline.tracking.store import Store
-from kanbench.study.metrics import METRICS, is_fold
+from kanbench.study.metrics import CROSS_VALIDATED, METRICS, is_fold
 from kanbench.study.records import read_csv, read_json
 from kanbench.study.tuning import Trial
 
@@ -24,7 +24,7 @@ _KEY, _TASKS = "kanbench.key", "kanbench.units_logged"
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI's default is for LLM traces
 _LONGEST_NOTE, _LONGEST_PARAM, _LONGEST_NAME = 4900, 500, 120
 # By name, so that no new table of rows can leave the machine unnoticed
-_TABLES = ("metrics", "trials", "shap", "response", "surface", "relativities")
+_TABLES = ("metrics", "ladder", "trials", "shap", "response", "surface", "relativities")
 _ARTIFACTS = ("*.png", "equations.*", "model.json", *(f"{name}.csv" for name in _TABLES))
 _ROWS = "predictions.csv"
 
@@ -46,6 +46,8 @@ def _metrics(table: pd.DataFrame) -> dict[str, float]:
     The last stage is also `test/r2`, which every model has, so that MLflow can set them side by side.
     """
     names, values = metric_names(table["output"].unique().tolist()), {}
+    is_cross_validated = (table["scheme"] == CROSS_VALIDATED) & (table["split"] == "test")
+    table = table.assign(split=table["split"].mask(is_cross_validated, CROSS_VALIDATED))
     for (split, stage), rows in table.groupby(["split", "stage"]):
         for prefix in _prefixes(split, stage, table):
             for metric in METRICS:

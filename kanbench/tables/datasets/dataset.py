@@ -43,6 +43,7 @@ class Dataset:
     units: dict[str, str]
     checksum: str
     notes: list[str]
+    group_columns: pd.DataFrame | None = None  # as in the file
 
     @property
     def X_train(self) -> pd.DataFrame:
@@ -112,6 +113,7 @@ def _caveat(spec: DatasetSpec) -> str:
     shipped = parse_spec(read_spec_file(str(spec.published)))
     # Where the shipped rows are a stand-in, the user's files are taken to be the paper's.
     keys = _SCORED_ON if shipped.caveat else ("path", "test_path", *_SCORED_ON)
+    spec, shipped = (replace(each, test_size=each.test_share) for each in (spec, shipped))
     changed = ", ".join(f"dataset.{key}" for key in keys if getattr(spec, key) != getattr(shipped, key))
     return changed and f"The figures cannot be compared with the published ones, because of {changed}."
 
@@ -177,12 +179,25 @@ def _assemble(source: SourceRows, spec: DatasetSpec, seed: int) -> Dataset:
         train, test = _split(spec, copies, groups, time, seed)
     else:
         train, test = np.flatnonzero(~source.given_test), np.flatnonzero(source.given_test)
-    if not len(train) or not len(test):
+    if not len(train) or (spec.test_share and not len(test)):
         raise InputError(f"The split leaves {len(train)} training and {len(test)} test rows; it needs both.")
     weight = _amounts(table[spec.weight], "A weight", zero_allowed=True) if spec.weight else None
     exposure = _amounts(table[spec.exposure], "An exposure", zero_allowed=False) if spec.exposure else None
     return Dataset(
-        spec, X, y, weight, exposure, time, groups, copies, train, test, units, source.checksum, source.notes
+        spec,
+        X,
+        y,
+        weight,
+        exposure,
+        time,
+        groups,
+        copies,
+        train,
+        test,
+        units,
+        source.checksum,
+        source.notes,
+        table[list(spec.group)] if spec.group else None,
     )
 
 
@@ -229,17 +244,19 @@ def _split(
     spec: DatasetSpec, copies: Positions, groups: Positions | None, time: np.ndarray | None, seed: int
 ) -> tuple[Positions, Positions]:
     rows = len(copies)
+    if not spec.test_share:
+        return np.arange(rows), np.arange(0)
     if spec.split == "systematic":
-        step = max(2, round(1 / spec.test_size))
+        step = max(2, round(1 / spec.test_share))
         is_test = np.arange(rows) % step == step - 1
     elif spec.split == "time" and time is not None:
-        is_test = time >= np.sort(time)[min(rows - 1, round(rows * (1 - spec.test_size)))]
+        is_test = time >= np.sort(time)[min(rows - 1, round(rows * (1 - spec.test_share)))]
     elif spec.split == "group" and groups is not None:
-        is_test = np.isin(groups, _draw(groups.max() + 1, spec.test_size, seed, "groups")[1])
+        is_test = np.isin(groups, _draw(groups.max() + 1, spec.test_share, seed, "groups")[1])
     elif copies.max() + 1 < rows:
-        is_test = np.isin(copies, _draw(copies.max() + 1, spec.test_size, seed, "different rows")[1])
+        is_test = np.isin(copies, _draw(copies.max() + 1, spec.test_share, seed, "different rows")[1])
     else:
-        return _draw(rows, spec.test_size, seed, "rows")
+        return _draw(rows, spec.test_share, seed, "rows")
     return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
 

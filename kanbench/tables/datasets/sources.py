@@ -30,7 +30,7 @@ class SourceRows:
 
 def read_source(spec: DatasetSpec) -> SourceRows:
     source = _read_part(spec, spec.path, spec.files, spec.openml)
-    if spec.test_path or (spec.test_files and not spec.path):
+    if spec.has_test_file:
         _append_test_rows(source, _read_part(spec, spec.test_path, spec.test_files, None))
     return source
 

@@ -18,6 +18,7 @@ from kanbench.tables.columns import suggestion
 from kanbench.tables.reading.options import ReadOptions
 from kanbench.tables.resources import resource
 
+USUAL_TEST_SIZE = 0.3
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
@@ -95,11 +96,19 @@ class DatasetSpec:
     outlier_factor: Annotated[float, Field(gt=0)] = 1.5
     drop_test_outliers: bool = False
     split: Literal["random", "group", "time", "systematic"] = "random"
-    test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    test_size: Annotated[float, Field(ge=0, lt=1)] | None = None  # a run holds out none of a small table
     # The paper: the case's name in data/published, and its settings for the two torch models
     published: str | None = None
     pykan: dict[str, Any] = field(default_factory=dict)
     fnn: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def test_share(self) -> float:
+        return USUAL_TEST_SIZE if self.test_size is None else self.test_size
+
+    @property
+    def has_test_file(self) -> bool:
+        return bool(self.test_path or (self.test_files and not self.path))
 
     def to_dict(self) -> dict[str, Any]:
         return _ADAPTER.dump_python(self, mode="json")

@@ -49,4 +49,4 @@ def test_fit_takes_the_place_of_its_table_and_the_meaning_of_a_mark(tmp_path, ca
     assert main(words) != 0
     assert "'Größe' holds -999 in 4 rows" in capsys.readouterr().err
     assert main([*words, "dataset.real_values=[-999]", "--out", "real"]) == 0
-    assert "28 training" in "".join(capsys.readouterr())
+    assert "the 40 rows" in "".join(capsys.readouterr())

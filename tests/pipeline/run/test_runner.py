@@ -14,7 +14,7 @@ from filelock import FileLock
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from kanbench import KANRegressor
+from kanbench import KANRegressor, load
 from kanbench.study.protocol import Protocol
 
 
@@ -168,7 +168,7 @@ def test_the_equation_is_printed_once_and_before_anything_is_explained(kanbench,
         "kanbench.study.attribution.explain", lambda *_, **__: early.append(capsys.readouterr().out) or 1 / 0
     )
     late = kanbench("dataset=table.yaml", "effort=0.1", "workers=1", "tracking.enabled=false", "out=run").out
-    equation = Path("run/table/kan/equations.txt").read_text(encoding="utf-8").strip()
+    equation = load("run/table/kan/model.json").text(legend=False)
     assert equation in early[0] and equation not in late and "Accuracy on the test rows" in late
 
 

@@ -49,9 +49,10 @@ class _Input(NamedTuple):
 class Steps:
     """The columns of working to the right of the results. In a formula, `#` stands for the row's number."""
 
-    def __init__(self, equation: Equation) -> None:
+    def __init__(self, equation: Equation, spare: int = 0) -> None:
+        """`spare` columns are left free after the outputs."""
         self.equation = equation
-        self.first = len(equation.inputs) + len(equation.outputs) + 1 + len(FLAGS)
+        self.first = len(equation.inputs) + len(equation.outputs) + spare + 1 + len(FLAGS)
         self.spellings = [spellings(column) for column in equation.inputs]
         self.columns: list[tuple[str, str]] = []  # (heading, formula)
 

@@ -1,0 +1,78 @@
+"""The ladder with its scores, for the page and the terminal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from kanbench.models.equation.model import EquationModel
+from kanbench.report.blocks import NO_VALUE, TableBlock, number, share
+from kanbench.report.results import SavedCase
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredLadder:
+    case: SavedCase
+    model: EquationModel
+    scores: pd.DataFrame  # as in ladder.csv. A run of 0.2.1 scored only the model's own rung.
+
+    @cached_property
+    def rungs(self) -> pd.DataFrame:
+        """`ladder_table`, with the test scores' means over the outputs."""
+        test = self.scores[self.scores["split"] == "test"]
+        return self.model.ladder_table().join(test.groupby("rung")[["d2", "rmse", "deviance"]].mean())
+
+    @cached_property
+    def named(self) -> dict[str, int]:
+        ladder = self.model.ladder
+        assert ladder is not None
+        if "best" not in self.scores:  # the default of 0.2.1 was not chosen to be readable
+            return {"default": ladder.default}
+        return {"readable": ladder.default, "best": getattr(ladder, "best", ladder.default)}
+
+    def name(self, rung: int) -> str:
+        return ", ".join(name for name, named in self.named.items() if named == rung)
+
+    def title(self, rung: int) -> str:
+        return f"rung {rung} ({name})" if (name := self.name(rung)) else f"rung {rung}"
+
+    def size(self, rung: int) -> str:
+        return f"{self.rungs.at[rung, 'size']:,.0f}"
+
+    def score(self, rung: int) -> str:
+        return NO_VALUE if pd.isna(value := self.rungs.at[rung, "d2"]) else share(value)
+
+    def table(self) -> TableBlock:
+        case, rungs = self.case, self.rungs
+        error, label = ("rmse", "RMSE") if case.is_squared else ("deviance", "deviance")
+        columns = {
+            "rung": [str(rung) for rung in rungs.index],
+            "nodes": [self.size(rung) for rung in rungs.index],
+            f"expected {case.share_name}": [share(1 - value) for value in rungs["validation_error"]],
+            f"{case.tested} {case.share_name}": [self.score(rung) for rung in rungs.index],
+        }
+        if len(case.outputs) == 1:  # a mean over outputs in different units would say nothing
+            columns[label] = [NO_VALUE if pd.isna(value) else number(value, 5) for value in rungs[error]]
+        columns[""] = [self.name(rung) for rung in rungs.index]
+        rows = list(zip(*columns.values(), strict=True))
+        return TableBlock(list(columns), rows, words=(len(columns) - 1,), marked=[self.model.rung])
+
+    def gain(self) -> str:
+        """What the best rung gains over the readable one."""
+        if "best" not in self.named or len(self.rungs) == 1:
+            return ""
+        readable, best = self.named["readable"], self.named["best"]
+        if readable == best:
+            return "The readable rung is also the best one."
+        left, best_left = (1 - self.rungs.at[rung, "d2"] for rung in (readable, best))
+        change = ""
+        if left > 0:
+            ratio = best_left / left
+            amount = f"{abs(1 - ratio):.1%}" if 0.001 < ratio < 2 else f"{ratio:.2g} times"
+            way = ("less" if ratio <= 1 else "more") if amount.endswith("%") else "as much"
+            change = f", which leaves {amount} {way} unexplained"
+        return (
+            f"The best rung, {best}, takes {self.size(best)} nodes for the readable one's "
+            f"{self.size(readable)}. Its {self.case.tested} {self.case.share_name} is {self.score(best)} "
+            f"against {self.score(readable)}{change}."
+        )

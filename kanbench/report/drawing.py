@@ -62,14 +62,15 @@ def style() -> Iterator[None]:
         yield
 
 
-def png(figure: Figure) -> bytes:
-    """In few colours, which is a fifth of the size: a study's page holds dozens of pictures."""
+def png(figure: Figure, is_compact: bool = True) -> bytes:
+    """Compact is in few colours: slower, but a fifth of the size, for a page that holds dozens of pictures."""
     figure.set_dpi(DPI)
     canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    # Of Pillow's methods, only this one leaves large pale areas their own colour.
-    pixels.quantize(_COLOURS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(stream, "png")
+    if is_compact:  # of Pillow's methods, only this one leaves large pale areas their own colour
+        pixels = pixels.quantize(_COLOURS, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+    pixels.save(stream, "png", compress_level=6 if is_compact else 2)
     return stream.getvalue()
 
 

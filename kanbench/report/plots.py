@@ -23,7 +23,7 @@ def write_plots(folder: str | os.PathLike[str]) -> None:
     fit = SavedFit(Path(folder))
     for name, figure in _figures(fit, SavedCase(fit.folder.parent)):
         with atomic_path(fit.folder / f"{name}.png") as temporary:
-            temporary.write_bytes(png(figure))
+            temporary.write_bytes(png(figure, is_compact=name.startswith("network")))
 
 
 def _figures(fit: SavedFit, case: SavedCase) -> Iterator[tuple[str, Figure]]:

@@ -63,7 +63,7 @@ def style() -> Iterator[None]:
 
 
 def png(figure: Figure, is_compact: bool = True) -> bytes:
-    """Compact is in few colours: slower, but a fifth of the size, for a page that holds dozens of pictures."""
+    """Compact is in few colours: slower, but a fifth of the size, for a page with dozens of pictures."""
     figure.set_dpi(DPI)
     canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()

@@ -73,7 +73,9 @@ def _evaluated(expression: sympy.Expr) -> sympy.Expr:
     """sympy takes minutes over the sign of a nested argument of some functions: they become plain names."""
     if not expression.args:
         return expression
-    slow = isinstance(expression, sympy.tanh | sympy.atanh | sympy.Max)
+    slow = isinstance(
+        expression, sympy.sinh | sympy.cosh | sympy.tanh | sympy.atanh | sympy.Max | sympy.Heaviside
+    )
     head = sympy.Function(f"plain_{expression.func.__name__}") if slow else expression.func
     return head(*map(_evaluated, expression.args))
 

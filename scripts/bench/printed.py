@@ -15,7 +15,7 @@ from scripts.bench.formulas import parse
 # These take part in sympy's automatic simplification. The others stay plain names, which count the same:
 # sympy takes minutes over the sign of a nested argument of tanh.
 _SIMPLIFIED = ("exp", "log", "sqrt", "sin", "cos", "tan", "abs")
-_PLAIN = ("tanh", "atan", "asin", "acos", "atanh", "sign", "maximum")
+_PLAIN = ("sinh", "cosh", "tanh", "atan", "asin", "acos", "atanh", "sign", "maximum")
 _COMPARISONS = {ast.Gt: "greater", ast.GtE: "greater_equal", ast.Lt: "less", ast.LtE: "less_equal"}
 _NUMPY = {
     **{f"plain_{name}": getattr(np, name) for name in (*_SIMPLIFIED, *_PLAIN)},

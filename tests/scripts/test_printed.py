@@ -27,6 +27,7 @@ def test_size_is_sympys_count(expression):
     [
         ("y = (a > 3.5)", 3),
         ("y = 2*(a > -3.5)*(b <= 1)", 8),
+        ("y = 1*(a > 0) + cosh(b)", 6),
         ("y = maximum(a - 1, 0)", 5),
         ("h = a + b\ny = (\n    sin(h)\n    + 1\n)", 6),  # as sin(a + b) + 1
         ("h = a + b\ny = h*sin(h)", 3 + 4),

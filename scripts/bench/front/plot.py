@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from scipy.stats import gmean
 
 from kanbench.files import atomic_path
@@ -21,12 +21,13 @@ _LOOKS = {
 }
 _LABELS = {PEERS[1]: "PySR 0.16.8 (early 2024)"}
 _ROWS = 2  # of small panels
+_NARROW = 4  # an axis that spans less than this factor has too few round logarithmic ticks
 
 
 @style()
 def draw(errors: pd.DataFrame, cpu_seconds: pd.Series, path: Path) -> None:
     """`errors` is from `errors_by_cap`, without gaps. `cpu_seconds` has each method's median."""
-    figure = Figure(figsize=(WIDTH, 4.1), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 4.3), layout="constrained")
     left, right = figure.subfigures(1, 2, width_ratios=(2, 3), wspace=0.03)
     tables = errors.index.unique("table")
 
@@ -39,7 +40,7 @@ def draw(errors: pd.DataFrame, cpu_seconds: pd.Series, path: Path) -> None:
     title = f"Geometric mean of {len(tables)} tables" if len(tables) > 1 else tables[0]
     overall.set_title(f"{title} (lower is better)", fontsize=11)
     labels = [f"{_LABELS.get(method, method)}, {cpu_seconds[method]:.0f} CPU s" for method in errors]
-    overall.legend(overall.lines, labels, fontsize=10, loc="best")
+    figure.legend(overall.lines, labels, fontsize=11, loc="outside upper center", ncols=len(labels))
 
     columns = math.ceil(len(tables) / _ROWS)
     for position, table in enumerate(tables, 1):
@@ -62,6 +63,8 @@ def _curves(axes: Axes, errors: pd.DataFrame, subs: tuple[float, ...], thickness
     axes.xaxis.set(minor_locator=NullLocator(), major_formatter="{x:g}")
     axes.yaxis.set(
         minor_locator=NullLocator(),
-        major_locator=LogLocator(subs=subs, numticks=8),
+        major_locator=LogLocator(subs=subs, numticks=8)
+        if high > _NARROW * low
+        else MaxNLocator(4, steps=[1, 2, 5]),
         major_formatter=FuncFormatter(lambda share, _: f"{100 * share:.3g}%"),
     )

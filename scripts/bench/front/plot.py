@@ -10,7 +10,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from scipy.stats import gmean
 
 from kanbench.files import atomic_path
-from kanbench.report.drawing import COLOURS, FAINT, WIDTH, png, style
+from kanbench.report.charts import COLOURS
+from kanbench.report.drawing import png, style
 from scripts.bench.front.curves import CAPS, OURS, PEERS
 
 SIZES = range(5, 81)  # nodes; up to the longest readable equation
@@ -20,6 +21,7 @@ _LOOKS = {
     PEERS[1]: {"color": COLOURS[-1]},
 }
 _LABELS = {PEERS[1]: "PySR 0.16.8 (early 2024)"}
+_INCHES = (11, 4.3)
 _ROWS = 2  # of small panels
 _NARROW = 4  # an axis that spans less than this factor has too few round logarithmic ticks
 
@@ -27,7 +29,7 @@ _NARROW = 4  # an axis that spans less than this factor has too few round logari
 @style()
 def draw(errors: pd.DataFrame, cpu_seconds: pd.Series, path: Path) -> None:
     """`errors` is from `errors_by_cap`, without gaps. `cpu_seconds` has each method's median."""
-    figure = Figure(figsize=(WIDTH, 4.3), layout="constrained")
+    figure = Figure(figsize=_INCHES, layout="constrained")
     left, right = figure.subfigures(1, 2, width_ratios=(2, 3), wspace=0.03)
     tables = errors.index.unique("table")
 
@@ -48,9 +50,9 @@ def draw(errors: pd.DataFrame, cpu_seconds: pd.Series, path: Path) -> None:
         _curves(axes, errors.loc[table], subs=(1, 2, 5), thickness=0.7)
         axes.set_xticks(CAPS)
         axes.set_title(table)
-        axes.tick_params(labelsize=7.5, length=2, pad=1.5, color=FAINT)
+        axes.tick_params(labelsize=7.5, length=2, pad=1.5)
     with atomic_path(path) as temporary:
-        temporary.write_bytes(png(figure))
+        temporary.write_bytes(png(figure, is_compact=False))
 
 
 def _curves(axes: Axes, errors: pd.DataFrame, subs: tuple[float, ...], thickness: float = 1) -> None:

@@ -31,7 +31,8 @@ from kanbench.tables.columns import quoted
 _LONG_TABLE = 30  # rows
 
 
-def dataset_blocks(case: SavedCase) -> Iterator[Block]:
+def dataset_blocks(case: SavedCase, is_alone: bool) -> Iterator[Block]:
+    """Beside other datasets it shows one network, since pictures are the bulk of a study's page."""
     main = case.main
     if case.spec["caveat"]:
         yield Text(case.spec["caveat"], "warning")
@@ -40,7 +41,7 @@ def dataset_blocks(case: SavedCase) -> Iterator[Block]:
         chooser, unscripted = rung_chooser(main, ladder)
         yield from (chooser, *_ladder(ladder), unscripted)
         yield from _accuracy(case, f"Rung {main.model.rung} beside the other models")
-        yield from _networks(main, case)
+        yield from _networks(main, case, MAX_OUTPUTS if is_alone else 1)
     elif case.fits:
         yield Figures(model_figures(case))
         yield from _accuracy(case, case.accuracy_title)
@@ -84,11 +85,11 @@ def _images(fit: SavedFit, pattern: str, description: str) -> list[Block]:
     return [Image(path.read_bytes(), description, is_captioned=path == paths[0]) for path in paths]
 
 
-def _networks(fit: SavedFit, case: SavedCase) -> Iterator[Block]:
+def _networks(fit: SavedFit, case: SavedCase, most: int) -> Iterator[Block]:
     assert fit.model is not None
     drawn = [*stand_ins(fit.model), fit.model][0].rung
-    text = f"The network of rung {drawn}{first_outputs(case, MAX_OUTPUTS)}. Each box is an edge's function."
-    if networks := _images(fit, "network-*", text):
+    text = f"The network of rung {drawn}{first_outputs(case, most)}. Each box is an edge's function."
+    if networks := _images(fit, "network-*", text)[:most]:
         yield from (heading("Network"), networks[0])
         yield from [folded("Further outputs", *networks[1:])] if networks[1:] else []
 

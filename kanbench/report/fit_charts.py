@@ -21,7 +21,8 @@ _LEAST_SHARE = 1e-16  # that a logarithmic axis shows
 
 
 def first_outputs(case: SavedCase, limit: int) -> str:
-    return f", for the first {limit} of the {len(case.outputs)} outputs" if len(case.outputs) > limit else ""
+    first = "first" if limit == 1 else f"first {limit}"
+    return f", for the {first} of the {len(case.outputs)} outputs" if len(case.outputs) > limit else ""
 
 
 def parity_charts(fit: SavedFit, case: SavedCase, rung: int | None = None) -> Charts:

@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import jinja2
@@ -17,7 +18,7 @@ from kanbench.report.blocks import TableBlock, text_width
 LONG_CELL = 24  # characters, past which a cell's text may wrap
 TABLE_WIDTHS = range(20, 161, 4)  # in digits' widths; the style sheet has a rule for each
 _WRAPPED_CELL, _PADDING, _WIDE_LETTERS = 16, 1.5, 1.04
-_GRID = 1000  # steps across a chart's drawing
+_GRID = 600  # steps across a chart's drawing
 _LAYERS = 4  # one path has one opacity, so points are dealt into several to show where they crowd
 
 
@@ -54,11 +55,15 @@ def _paths(kind: str, x: Floats, y: Floats, opacity: float) -> list[str]:
         return ["".join("M{0} {2}H{1}V{3}H{0}z".format(*bar) for bar in _whole(sides))]
     points = np.column_stack([across, down])
     if kind == "line":  # it breaks where a value is missing
-        pieces = np.split(points, np.flatnonzero(np.isnan(points).any(axis=1)))
-        return ["".join("M" + " ".join(f"{a} {b}" for a, b in part) for part in map(_whole, pieces) if part)]
-    dots = [f"M{a} {b}h.1" for a, b in sorted(_whole(points))]
-    layers = _LAYERS if opacity < 1 else 1
-    return ["".join(dots[layer::layers]) for layer in range(layers)]
+        pieces = map(_whole, np.split(points, np.flatnonzero(np.isnan(points).any(axis=1))))
+        return ["".join("M0 0m" + " ".join(_steps(piece)) for piece in pieces if piece)]
+    dots, layers = sorted(_whole(points)), _LAYERS if opacity < 1 else 1
+    return ["".join(f"m{step}h0" for step in _steps(dots[layer::layers])) for layer in range(layers)]
+
+
+def _steps(points: list[list[int]]) -> list[str]:
+    """From each point to the next. Small numbers repeat, so they compress to half of what positions do."""
+    return [f"{x - a} {y - b}" for (a, b), (x, y) in pairwise([[0, 0], *points])]
 
 
 def _whole(rows: Floats) -> list[list[int]]:

@@ -34,7 +34,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
             blocks = list(comparison_blocks(run, case))
             sections.append(_drawn(Section(f"Models compared on {case.title}", blocks, "Comparison")))
         if case.fits or not run.compares:
-            sections += _case_sections(case, run.compares, _last_changes(case))
+            sections += _case_sections(case, run.compares, len(run.cases) == 1, _last_changes(case))
     sections += [*paper[1:], _drawn(Section("About this run", _provenance(run), "Run"))]
     script = TEMPLATES.get_template("page.js").render()
     page = TEMPLATES.get_template("page.html").render(
@@ -61,10 +61,12 @@ def _last_changes(case: SavedCase) -> tuple[tuple[str, int], ...]:
 
 
 @lru_cache(maxsize=32)
-def _case_sections(case: SavedCase, compares: bool, _changes: tuple[tuple[str, int], ...]) -> list[_Drawn]:
+def _case_sections(
+    case: SavedCase, compares: bool, is_alone: bool, _changes: tuple[tuple[str, int], ...]
+) -> list[_Drawn]:
     """A study draws its report after every case, and need not typeset the earlier ones again."""
     title = f"{case.title}: the final fit" if compares else case.title
-    sections = [Section(title, list(dataset_blocks(case)), case.name)]
+    sections = [Section(title, list(dataset_blocks(case, is_alone)), case.name)]
     if case.fits and is_governed(case.loss, case.about["monotone"]):
         sections.append(Section(f"Governance: {case.title}", list(governance_blocks(case)), "Governance"))
     return [_drawn(section) for section in sections]

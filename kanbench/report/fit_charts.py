@@ -17,7 +17,8 @@ MAX_OUTPUTS = 4  # that get a network and response curves of their own
 MAX_PANELS = 24
 _WITH_RESIDUALS = 6  # outputs
 _LOGARITHMIC_RANGE = 100
-_LEAST_SHARE = 1e-16  # that a logarithmic axis shows
+_LABEL_RATIO = 1.2  # of two rungs' sizes, below which their numbers would overlap
+_SHARES = (1e-16, 10)  # the least and the most that the ladder's axis shows
 
 
 def first_outputs(case: SavedCase, limit: int) -> str:
@@ -29,29 +30,30 @@ def parity_charts(fit: SavedFit, case: SavedCase, rung: int | None = None) -> Ch
     """Predicted against actual for each output and, for an equation, the residuals beside it."""
     is_pooled, charts = case.has_counts(fit), []
     scores = fit.scores() if rung is None else fit.rung_scores(rung)
-    is_wide = len(case.outputs) == 1
+    is_single = len(case.outputs) == 1
+    has_residuals = fit.stage == "symbolic" and len(case.outputs) <= _WITH_RESIDUALS
     for output, actual, predicted in _points(fit, case, rung, is_pooled):
         size, opacity = (7 if len(actual) <= 100 else 4.5), (0.9 if len(actual) <= 100 else 0.5)
         is_log = not case.is_squared and _spans_decades(actual)
-        span, height = span_of(actual, predicted), 260 if is_wide else 160
+        span, height = span_of(actual, predicted), 260 if is_single else 160
         score = scores.loc[output]
         text = f"R² {share(score['r2'])}" if case.is_squared else f"deviance {number(score['deviance'], 5)}"
         axes = Axis("actual", span, is_log), Axis("predicted", span, is_log)
         points = Marks("points", actual, predicted, size=size, opacity=opacity)
         charts.append(Chart([points], *axes, case.labelled(output), text, guide="diagonal", height=height))
-        if fit.stage == "symbolic" and len(case.outputs) <= _WITH_RESIDUALS:
+        if has_residuals:
             is_ratio = case.loss == "gamma"  # its errors are in proportion to the mean
             errors = actual / predicted if is_ratio else actual - predicted
             points = Marks("points", predicted, errors, COLOURS[1], size, opacity)
             up = Axis(f"actual {'/' if is_ratio else '−'} predicted", log=is_ratio and _spans_decades(errors))
-            title = "residuals" if is_wide else f"residuals of {output}"
+            title = "residuals"
             charts.append(Chart([points], Axis("predicted"), up, title, guide=float(is_ratio), height=height))
     caption = f"{candidate(fit.name, fit.stage) if rung is None else f'Rung {rung}'} on {case.scored_rows}"
     if is_pooled:
         caption += f", pooled in {BANDS} bands of equal weight by prediction"
     elif fit.result["rows"]["test"] > (most := most_points(len(case.outputs))):
         caption += f" (a random {most:,} of them)"
-    return Charts(charts, f"{caption}{first_outputs(case, MAX_PANELS)}.", is_wide=is_wide)
+    return Charts(charts, f"{caption}{first_outputs(case, MAX_PANELS)}.", is_wide=is_single or has_residuals)
 
 
 def _points(
@@ -112,15 +114,14 @@ def response_charts(fit: SavedFit, case: SavedCase, model: EquationModel) -> dic
 
 def ladder_chart(ladder: ScoredLadder) -> Charts:
     rungs, chosen = ladder.rungs, ladder.model.rung
-    shares = pd.DataFrame({"expected": rungs["validation_error"], "test": 1 - rungs["d2"]}).clip(
-        lower=_LEAST_SHARE
-    )
+    shares = pd.DataFrame({"expected": rungs["validation_error"], "test": 1 - rungs["d2"]}).clip(*_SHARES)
     marks = [
         Marks("points", [rungs["size"][chosen]], [shares["test"][chosen]], COLOURS[1], 18, 0.3),
         *joined_points(rungs["size"], shares["expected"], COLOURS[0], "expected"),
         *joined_points(rungs["size"], shares["test"], COLOURS[1], ladder.case.tested, 1.5),
     ]
-    labels = list(zip(rungs["size"], shares.max(axis=1), map(str, rungs.index), strict=True))
+    apart = rungs[~(rungs["size"].shift(-1) < _LABEL_RATIO * rungs["size"])]
+    labels = [(size, shares.loc[rung].max(), str(rung)) for rung, size in apart["size"].items()]
     axes = (
         Axis("nodes" + " an output" * (len(ladder.case.outputs) > 1), log=True),
         Axis("share unexplained", log=True),

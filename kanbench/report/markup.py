@@ -15,9 +15,9 @@ from markupsafe import Markup
 from kanbench.network.graph import Floats
 from kanbench.report.blocks import TableBlock, text_width
 
-LONG_CELL = 24  # characters, past which a cell's text may wrap
+_LONG_WORDS, _LONG_CELL = 15, 24  # characters, past which a cell of words, or any cell, may wrap
 TABLE_WIDTHS = range(20, 161, 4)  # in digits' widths; the style sheet has a rule for each
-_WRAPPED_CELL, _PADDING, _WIDE_LETTERS = 16, 1.5, 1.04
+_WRAPPED_CELL, _PADDING, _WIDE_LETTERS = 13, 1.5, 1.04
 _GRID = 600  # steps across a chart's drawing
 _LAYERS = 4  # one path has one opacity, so points are dealt into several to show where they crowd
 
@@ -36,11 +36,15 @@ def _width(cell: str) -> int:
     return text_width(cell.striptags() if isinstance(cell, Markup) else cell)
 
 
+def _wraps(cell: str, is_words: bool) -> bool:
+    return not isinstance(cell, Markup) and text_width(cell) > (_LONG_WORDS if is_words else _LONG_CELL)
+
+
 def _table_width(table: TableBlock) -> int:
     """The room that the table needs. In less, the style sheet sets each row as a list of labelled values."""
     needed = 0.0
     for j, cells in enumerate(zip(*table.rows, strict=True)):
-        widths = [width if width <= LONG_CELL else _WRAPPED_CELL for width in map(_width, cells)]
+        widths = [_WRAPPED_CELL if _wraps(cell, j in table.words) else _width(cell) for cell in cells]
         name = table.header[j] if table.header else ""
         words = [name] if isinstance(name, Markup) else name.split()
         needed += _PADDING + max(widths + [_width(word) for word in words])
@@ -84,4 +88,4 @@ TEMPLATES.filters |= {
     "table_width": _table_width,
     "percent": lambda share: f"{100 * float(share):.1f}%" if math.isfinite(share) else "0",
 }
-TEMPLATES.globals |= {"paths": _paths, "LONG_CELL": LONG_CELL, "TABLE_WIDTHS": TABLE_WIDTHS, "GRID": _GRID}
+TEMPLATES.globals |= {"paths": _paths, "wraps": _wraps, "TABLE_WIDTHS": TABLE_WIDTHS, "GRID": _GRID}

@@ -42,6 +42,7 @@ _SOURCES: dict[str, Callable[[Equation], str]] = {
     "C": lambda equation: c.source(equation, _STEM, False),
     "Fortran": lambda equation: fortran.source(equation, _STEM, False),
 }
+_MANY_LINES = 60  # of text, which paper then gets in columns
 _MOST_INPUTS = 6  # beside a bad row
 _MOST_LEVELS = 12  # of one factor
 _MOST_UNSCRIPTED = 1000  # nodes of a rung, over all outputs, that a page without its script also holds
@@ -120,7 +121,9 @@ def _equation(view: RungView) -> Iterator[Block]:
     if gain := view.ladder.gain():
         yield Text(gain)
     if view.is_saved:
-        yield folded("The equation as text", Text(view.model.text(legend=False), "code"))
+        text = Text(view.model.text(legend=False), "code")
+        is_long = text.text.count("\n") > _MANY_LINES
+        yield folded("The equation as text", Group([text], "columns") if is_long else text)
 
 
 def _validity(view: RungView) -> Iterator[Block]:
@@ -162,7 +165,8 @@ def _worst_rows(view: RungView) -> Iterator[Block]:
     outputs = ["output"] * (len(view.case.outputs) > 1)
     rows = [
         [
-            *(str(row[key]) for key in ("row", *outputs)),
+            str(row["row"]).partition(" ")[0],  # the caption names the file
+            *(row[key] for key in outputs),
             *(number(value, 5) for value in (row["actual"], row["predicted"])),
             number(row["actual"] - row["predicted"], 3),
             *(_cell(row[INPUT + column.name], bool(column.levels)) for column in inputs),
@@ -171,7 +175,8 @@ def _worst_rows(view: RungView) -> Iterator[Block]:
     ]
     order = "squared error" if view.case.is_squared else "deviance"
     header = ["row", *outputs, "actual", "predicted", "residual", *(column.name for column in inputs)]
-    caption = f"Of {view.case.scored_rows}, by their part in the {order}. Rows are numbered as in the file."
+    caption = f"Of {view.case.scored_rows}, by their part in the {order}. Rows are numbered as in "
+    caption += "the test file." if isinstance(table["row"].iloc[0], str) else "the file."
     if view.model.exposure:
         caption += f" The values are per unit of {view.model.exposure}."
     yield heading("The worst rows")

@@ -20,6 +20,7 @@ from kanbench.report.blocks import MathBlock
 _WIDEST = 30  # visible characters of a piece, which then fits a telephone's screen
 _TOKENS = re.compile(r"\\left\\?.|\\right\\?.|\\[{}]|[{}]| (?=[-+<>] )|\\,| \\cdot (?!10\^)")
 _UNSEEN = re.compile(r"\\(left|right|mathrm|operatorname|frac|cdot|,)|[{}\\^]|(?<!\\)_")
+_UPRIGHT_WORD = re.compile(r'(?:<mi mathvariant="normal">\w</mi>){2,}')  # which comes letter by letter
 _ENTITY = re.compile(r"&#x(?!000(?:26|3C|3E);)\w+;")  # all but & < >
 
 
@@ -33,6 +34,7 @@ def mathml(latex: str, follows: bool = False) -> Markup:
         latex = latex.replace(r"\left(", "(").replace(r"\right)", ")")
     inside = convert(latex).partition("<mrow>")[2].rpartition("</mrow>")[0]
     inside = _ENTITY.sub(lambda found: html.unescape(found[0]), inside)
+    inside = _UPRIGHT_WORD.sub(lambda found: f"<mi>{Markup(found[0]).striptags()}</mi>", inside)
     inside = inside.replace("(</mo><mo>−", '(</mo><mo form="prefix">−')
     if follows and inside.startswith("<mo>"):
         inside = '<mo form="infix">' + inside.removeprefix("<mo>")

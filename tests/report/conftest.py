@@ -13,7 +13,18 @@ from kanbench.pipeline.cli.main import main
 from kanbench.report.page import write_report
 
 QUICK = ["workers=1", "tracking.enabled=false", "effort=0.1", "shap.max_evaluations=20000"]
-AWKWARD = ["lambda", "1st", "T (°C)", "${x}", "$\\frac$", "../x", "<b>x</b>", "{{ 7*7 }}", "温度"]
+AWKWARD = [
+    "lambda",
+    "1st",
+    "T (°C)",
+    "${x}",
+    "$\\frac$",
+    "../x",
+    "<b>x</b>",
+    "{{ 7*7 }}",
+    "温度",
+    "max_fuel_centerline_temp",
+]
 
 
 def run(folder, *words):

@@ -32,6 +32,8 @@ def formula_blocks(model: EquationModel) -> list[Block]:
     formula = typeset.formula(model.equation)
     is_long = len(formula.lines) > _MANY_LINES or len(formula.text) > _LONG_TEXT
     blocks: list[Block] = [Group([formula], "scrolled") if is_long else formula]
+    if any(">[</mo>" in right for _, right in formula.lines):
+        blocks.append(note("A comparison in square brackets is 1 where it holds, and 0 elsewhere."))
     if tables := _factor_tables(model.equation):
         blocks += [
             *tables,

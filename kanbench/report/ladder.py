@@ -63,7 +63,7 @@ class ScoredLadder:
             return ""
         readable, best = self.named["readable"], self.named["best"]
         if readable == best:
-            return "The readable rung is also the best one."
+            return f"Rung {best} is both the readable one and the best."
         left, best_left = (1 - self.rungs.at[rung, "d2"] for rung in (readable, best))
         change = ""
         if left > 0:

@@ -10,6 +10,7 @@ from kanbench.errors import InputError
 
 Rows = NDArray[np.intp]
 
+_MOST_OVERSHOOT = 2
 _KEY_NAMES = {"time": "different dates", "group": "groups"}
 
 
@@ -63,12 +64,12 @@ def scoring_folds(scheme: str, keys: NDArray, most: int, seed: int) -> list[tupl
 
 def validation_mask(scheme: str, keys: NDArray, fraction: float, seed: int) -> NDArray[np.bool_]:
     """The training rows to validate on, by the fold's own scheme: the latest dates, or random keys."""
-    distinct, codes = np.unique(keys, return_inverse=True)
+    distinct, codes, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     _require(len(distinct), 2, scheme, "Setting validation rows aside")
     held = min(max(1, round(fraction * len(distinct))), len(distinct) - 1)
-    rank = (
-        np.arange(len(distinct))
-        if scheme == "time"
-        else np.random.default_rng(seed).permutation(len(distinct))
-    )
+    rank = np.arange(len(distinct))
+    if scheme != "time":
+        # A group far larger than the share asked for is taken last: too few rows would be left to fit.
+        is_small = sizes <= _MOST_OVERSHOOT * fraction * len(keys)
+        rank = np.argsort(np.lexsort((np.random.default_rng(seed).permutation(rank), is_small)))
     return rank[codes] >= len(distinct) - held

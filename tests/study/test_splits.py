@@ -43,3 +43,9 @@ def test_the_time_window_has_a_fixed_length_and_looks_only_back(seed):
 def test_too_few_keys_are_refused(scheme, message):
     with pytest.raises(InputError, match=message):
         list(folds(scheme, np.arange(100) % 4, 5, 0))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_group_that_holds_most_rows_is_left_to_the_fit(seed):
+    keys = np.repeat(np.arange(5), [5, 60, 5, 5, 5])
+    assert validation_mask("group", keys, 0.2, seed).sum() == 5

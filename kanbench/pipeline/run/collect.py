@@ -51,7 +51,7 @@ def _curve_point(task: Task, scores: pd.DataFrame) -> pd.DataFrame:
     count = task.fold if task.scheme == "features" else len(ranking)
     before = max((other for other in task.case.feature_counts if other < count), default=0)
     point = scores.assign(features=count, added=", ".join(ranking[before:count]))
-    return point[["dataset", "model", "stage", "output", "features", "added", "rmse", "r2"]]
+    return point[["dataset", "model", "stage", "output", "features", "added", "rmse", "r2", "scheme"]]
 
 
 def write_governance(root: Path, case: Case, done: Sequence[Task]) -> None:

@@ -16,7 +16,7 @@ reproduce-paper: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -41,5 +41,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet $(TORCH)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@echo "Compiling the engine's kernels"
-	$(BIN)/python -c 'import kanbench, numpy; X = numpy.linspace(1, 2, 100).reshape(50, 2); kanbench.KANRegressor(effort=0.1).fit(X, X.prod(axis=1))'
+	$(BIN)/python -c 'from kanbench.fitting.engine import warm_up; warm_up()'
 	touch $@

@@ -4,6 +4,7 @@ Everything is built unevaluated. Left alone, sympy would multiply `scale*(x - sh
 constants, cancels digits where x is close to a large shift, and splits `exp` into factors that overflow.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
@@ -94,6 +95,8 @@ class Builder:
 
     def argument(self, shape: Shape) -> sympy.Expr:
         source = self.values[shape.source]
+        if shape.function == "step":  # only the sign of its scale matters
+            shape = shape._replace(scale=math.copysign(1, shape.scale))
         if shape.scale == -1 and shape.shift:
             return add([constant(shape.shift), multiply(-1, [source])])
         return multiply(shape.scale, [add([source, constant(-shape.shift)]) if shape.shift else source])

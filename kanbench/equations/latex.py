@@ -43,11 +43,12 @@ def _upright(identifier: str) -> str:
 
 class LatexPrinter(TextPrinter):
     functions = {
-        **{name: "\\" + name for name in ("exp", "sin", "cos", "tan", "tanh")},
+        **{name: "\\" + name for name in ("exp", "sin", "cos", "tan", "tanh", "sinh", "cosh")},
         **{"a" + name: r"\arc" + name for name in ("sin", "cos", "tan")},
         "log": r"\ln",
         "Max": r"\max",
     }
+    weights_indicators = False
 
     def group(self, expression: sympy.Expr) -> str:
         return rf"\left({self._print(expression)}\right)"
@@ -63,6 +64,9 @@ class LatexPrinter(TextPrinter):
         if function == "Abs":
             return rf"\left|{inside}\right|"
         return self.functions.get(function, rf"\operatorname{{{function}}}") + rf"\left({inside}\right)"
+
+    def comparison(self, left: str, relation: str, right: str) -> str:
+        return rf"\left[{left} {relation} {right}\right]"
 
     def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
         raised = (

@@ -60,6 +60,7 @@ class TextPrinter(Printer):
 
     printmethod = None  # sympy objects that print themselves have no say
     functions: Mapping[str, str] = {"Abs": "abs", "Max": "maximum"}
+    weights_indicators = True  # NumPy would add two bare comparisons as truth values
 
     def terms(self, expression: sympy.Expr) -> list[str]:
         """The terms of a sum. All but the first start with their sign, so a line can break there."""
@@ -68,6 +69,10 @@ class TextPrinter(Printer):
             negative, size = split_sign(term)
             sign = ("- " if negative else "+ ") if printed else ("-" if negative else "")
             is_whole = size.is_Add or (size.is_Mul and size in term.args)  # -(2*x) is not -2*x
+            if self.weights_indicators and all(
+                isinstance(f, sympy.Heaviside) for f in sympy.Mul.make_args(size)
+            ):
+                sign += "1*"
             printed.append(sign + (self.group(size) if is_whole else self.fraction(*split_fraction(size))))
         return printed
 
@@ -129,6 +134,20 @@ class TextPrinter(Printer):
     def _print_Max(self, call: sympy.Expr) -> str:
         return self.call("Max", self._print(ramp_argument(call)), self.number(0))
 
+    def comparison(self, left: str, relation: str, right: str) -> str:
+        return f"({left} {relation} {right})"
+
+    def _print_Heaviside(self, call: sympy.Expr) -> str:
+        """The indicator of `u - s > 0`, `s - u > 0`, `u > 0` or `-u > 0`."""
+        z, bound = call.args[0], sympy.S.Zero
+        if z.is_Add and len(z.args) == 2 and z.args[1].is_number:
+            return self.comparison(self._print(z.args[0]), ">", self._print(-z.args[1]))
+        if z.is_Add and len(z.args) == 2 and z.args[0].is_number:
+            bound, z = z.args
+        if z.is_Mul and len(z.args) == 2 and z.args[0] is sympy.S.NegativeOne:
+            return self.comparison(self._print(z.args[1]), "<", self._print(bound))
+        return self.comparison(self._print(z), ">", self._print(-bound))
+
     def emptyPrinter(self, expression: Any) -> str:
         raise TypeError(f"{type(self).__name__} cannot print {type(expression).__name__}")
 
@@ -140,6 +159,8 @@ def ramp_argument(call: sympy.Expr) -> sympy.Expr:
 
 class CompiledPrinter(TextPrinter):
     """What C and Fortran share. Every number is a double, so that no division is one of integers."""
+
+    weights_indicators = False
 
     def number(self, value: float) -> str:
         return repr(float(value))

@@ -1,84 +1,158 @@
 """From a prepared table to a ladder of certified equations: the stages in their order."""
 
+import logging
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from kanbench.errors import InputError
-from kanbench.fitting import splines
-from kanbench.fitting.outliers import Wild, mute_for_refit, mute_outliers
-from kanbench.fitting.problem import sampling
-from kanbench.fitting.problem.budget import Meter, count_searches, is_thorough, work_per_output
-from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.budget import check_time_suffices, work_per_output
+from kanbench.fitting.jobs.job import run_job
+from kanbench.fitting.jobs.schedule import Schedule
+from kanbench.fitting.jobs.workers import Workers
+from kanbench.fitting.pilot import Pilot, run_pilot
+from kanbench.fitting.problem.losses import Loss
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.search.race import find_leaders
-from kanbench.fitting.search.starts import Given
-from kanbench.fitting.selection import rungs
-from kanbench.fitting.selection.finishing import Steps
+from kanbench.fitting.problem.work import metered
+from kanbench.fitting.selection.finishing import Finish, finish
+from kanbench.fitting.selection.output import Selection, select
+from kanbench.fitting.selection.rungs import KEPT_SIZES, Step, assemble, readable, rising
 from kanbench.fitting.settings import Settings
-from kanbench.fitting.solver.marquardt import Fit, as_it_stands
-from kanbench.network.certificate import widened_box
+from kanbench.fitting.solver.marquardt import descend
+from kanbench.fitting.trace import Trace
+from kanbench.network import surgery
 from kanbench.network.graph import Floats, Mask, Network
+from kanbench.network.jit import is_compiled
 from kanbench.network.ladder import Ladder
-from kanbench.network.surgery import exponentiated, join, select
+from kanbench.network.size import output_sizes
+
+_THREAD_CELLS = 150_000  # from a table of this many cells on, the workers are threads
+_MOST_WORKERS = 8  # for each output; a generation has no more jobs
+_PARALLEL_WORK = 0.5  # less is done before a worker process could start
+_SEARCH_TIME = 0.7  # of `max_time`; the rest is for finishing
+_OTHER_OUTPUTS = 3  # the most closely related, whose equations are offered as starts
+_FULL_REFIT, _BRIEF_REFIT = 25, 5  # solver steps for the readable and the best rung, and for the others
+_QUIET_SECONDS = 5  # between two lines of progress
+
+_progress = logging.getLogger("kanbench.progress")
 
 
 @dataclass(frozen=True)
 class Result:
     spline: Network
     ladder: Ladder | None
-    wild: tuple[Wild, ...]  # for each output
+    traces: tuple[Trace, ...] = ()
 
 
-class _Output(NamedTuple):
-    spline: Network
-    steps: Steps
-    leaders: list[Network]  # each search's best equation, for later outputs to start from
-    wild: Wild = Wild()
+class _PilotTask(NamedTuple):
+    table: Problem
+    is_validation: Mask
+    start: Network | None
+    seed: tuple[int, ...]
+    deadline: float
 
 
-def _train_splines(problem: Problem, fitted: Problem, rng: np.random.Generator) -> tuple[Fit, Network]:
-    """The spline network on the searched rows, and the one to show, which is refitted on all rows."""
-    settings = problem.settings
-    rounds = int(np.clip(2 * math.sqrt(settings.effort), 1, 8)) if settings.symbolic else 6
-    spline = splines.fit_splines(fitted, rng, rounds)
-    whole = sampling.search_rows(problem, np.arange(problem.n_rows), rng) if settings.symbolic else problem
-    shown = splines.refit_on(whole, spline.network, rng)
-    return spline, exponentiated(shown) if problem.loss.log_link else shown
+def _run_pilot(task: _PilotTask) -> Pilot:
+    with metered(task.deadline), np.errstate(all="ignore"):
+        return run_pilot(task.table, task.is_validation, task.start, np.random.default_rng(task.seed))
 
 
-def _fit_output(
-    problem: Problem, validation: Mask, start: Network | None, earlier: list[_Output], n_outputs: int
-) -> _Output:
-    settings = problem.settings
-    rng = np.random.default_rng([settings.seed, len(earlier)])
-    fitted, held_out = sampling.split(problem, validation, rng)
-    if start is None:
-        spline, shown = _train_splines(problem, fitted, rng)
-    else:
-        spline, shown = as_it_stands(fitted, splines.prune(fitted, as_it_stands(fitted, start))), start
-    if not settings.symbolic:
-        return _Output(shown, Steps([], 0), [])
-    only_spline, wild_from = start is not None, math.inf
-    if not only_spline:
-        fitted, held_out, spline, wild_from = mute_outliers(problem, fitted, held_out, spline)
-    thorough = is_thorough(settings) and not only_spline
-    givens = [
-        Given(spline, only_spline, [done.leaders[i % len(done.leaders)] for done in earlier])
-        for i in range(count_searches(settings, fitted.n_rows) if thorough else 1)
+def _related(schedules: list[Schedule], Y: Floats) -> list[list[Schedule]]:
+    """For each output, those that correlate most with it and read the same inputs."""
+    closeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(Y[:2000].T))))
+    related = []
+    for own, row in zip(schedules, closeness, strict=True):
+        nearest = (schedules[i] for i in np.argsort(-row, kind="stable")[: _OTHER_OUTPUTS + 1])
+        related.append(
+            [s for s in nearest if s is not own and np.array_equal(s.pilot.columns, own.pilot.columns)]
+        )
+    return related
+
+
+def _search(schedules: list[Schedule], Y: Floats, workers: Workers, deadline: float) -> None:
+    related = _related(schedules, Y)
+    shown = time.time()
+    while active := [(s, others) for s, others in zip(schedules, related, strict=True) if not s.stop]:
+        if time.time() > deadline:
+            for schedule, _ in active:
+                schedule.stop = "time limit"
+            return
+        batches = [
+            schedule.next_jobs([other.best.network for other in others]) for schedule, others in active
+        ]
+        jobs = sorted((job for batch in batches for job in batch), key=lambda job: -job.work)
+        outcomes = dict(zip(map(id, jobs), workers.map(run_job, jobs), strict=True))
+        for (schedule, _), batch in zip(active, batches, strict=True):
+            schedule.merge(batch, [outcomes[id(job)] for job in batch])
+        if time.time() > shown + _QUIET_SECONDS:
+            shown, first = time.time(), active[0][0]
+            left = np.mean([schedule.problem.unexplained(schedule.best.deviance) for schedule in schedules])
+            size = np.mean([schedule.best.size for schedule in schedules])
+            _progress.info(
+                f"Generation {first.generation} of {first.generations}: "
+                f"{left:.3g} unexplained at {size:.0f} nodes"
+            )
+
+
+def _finishing_tasks(selection: Selection, deadline: float) -> list[Finish]:
+    limit = selection.problem.settings.max_size or math.inf
+    link = selection.problem.loss.link_size
+    main = (
+        readable(selection.candidates, selection.errors, selection.problem.n_rows),
+        selection.errors.argmin(),
+    )
+    return [
+        Finish(
+            selection.problem,
+            candidate.network,
+            _FULL_REFIT if i in main or selection.problem.n_rows * candidate.size < 20_000 else _BRIEF_REFIT,
+            min(limit, *(size for size in (*KEPT_SIZES, math.inf) if size >= candidate.size + link)) - link,
+            deadline,
+        )
+        for i, candidate in enumerate(selection.candidates)
     ]
-    allowance = work_per_output(settings, fitted.n_rows, len(fitted.varying), n_outputs)
-    leaders = find_leaders(fitted, givens, allowance, rng)
-    found = [leader.best for leader in leaders]
-    problem, wild = mute_for_refit(problem, min(found, key=lambda best: best.score).network, wild_from)
-    steps = rungs.find_steps(problem, held_out, leaders, allowance.ladder, thorough, wild.shift)
-    return _Output(shown, steps, [best.network for best in found], wild)
+
+
+def _finish(
+    selections: list[Selection], pilots: list[Pilot], table: Problem, workers: Workers, deadline: float
+) -> Ladder:
+    tasks = [task for selection in selections for task in _finishing_tasks(selection, deadline)]
+    networks = iter(workers.map(finish, tasks[::-1])[::-1])
+    outputs = []
+    for selection, pilot in zip(selections, pilots, strict=True):
+        steps = []
+        for candidate, error in zip(selection.candidates, selection.errors.tolist(), strict=True):
+            network = surgery.reading(next(networks), pilot.columns, table.n_inputs)
+            size = output_sizes(network)[0]
+            if size <= (table.settings.max_size or math.inf) and table.admits(network, table.tight_box):
+                steps.append(Step(network, size, error, candidate.origin))
+        outputs.append(rising(steps))
+    return assemble(outputs, [selection.outlier_error for selection in selections], table)
+
+
+def _trace(schedule: Schedule, selection: Selection) -> Trace:
+    return Trace(
+        selection.candidates[int(selection.errors.argmin())].origin,
+        schedule.stop,
+        schedule.generation,
+        schedule.work,
+        dict(schedule.tried.most_common()),
+        dict(schedule.accepted.most_common()),
+        selection.problem.n_rows,
+        int(selection.noise.is_outlier.sum()),
+        selection.noise.floor < math.inf,
+    )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def find_equations(
@@ -90,34 +164,69 @@ def find_equations(
     monotone: Sequence[int] | None = None,
     validation: Mask | None = None,
     start: Network | None = None,
+    began: float | None = None,
 ) -> Result:
-    """Fit each column of Y in turn. The caller has checked the settings and the targets, and has left out
-    the rows of no weight.
+    """Fit each column of Y. The caller has checked the settings and the targets, and has left out the rows
+    of no weight.
 
-    `levels` gives each input's number of categories, 0 for a number; `monotone` its direction, 1, -1 or 0.
-    `validation` marks the rows that choose between equations. `start` is a trained network to prune and
-    symbolize in place of our own starts.
+    `X` has NaN for its gaps. `levels` gives each input's number of categories, 0 for a number; `monotone` its
+    direction, 1, -1 or 0. `validation` marks the rows that choose between equations. `start` is a trained
+    network to prune and symbolize in place of our own starts. `max_time` counts from the time.time() in
+    `began`.
     """
-    began, loss = time.monotonic(), make_loss(settings.loss, settings.tweedie_power)
-    X, Y = np.asarray(X, dtype=np.float64), np.asarray(Y, dtype=np.float64)
-    weights = np.ones(len(X)) if weights is None else np.asarray(weights, dtype=np.float64) / np.mean(weights)
-    levels = tuple(levels) if levels is not None else (0,) * X.shape[1]
-    directions = np.array(monotone if monotone is not None else [0] * X.shape[1], dtype=np.int64)
-    if start is not None and (loss.log_link or directions.any()):
+    began = began or time.time()
+    seconds = settings.max_time or math.inf
+    rng = np.random.default_rng(settings.seed)
+    order = rng.permutation(len(X))  # so that the first rows are a fair sample
+    X = np.asarray(X, dtype=np.float64)[order]
+    Y = np.asarray(Y, dtype=np.float64)[order]
+    table = Problem.of(
+        X,
+        Y[:, 0].copy(),
+        settings,
+        None if weights is None else weights[order],
+        tuple(levels or ()),
+        monotone,
+    )
+    if start is not None and (table.loss != Loss() or table.is_constrained):
         raise InputError("A starting network works only with squared error and without monotone constraints")
-    validation = sampling.random_validation(len(X), settings) if validation is None else validation
-    if validation.all():
+    is_validation = np.arange(len(X))[::-1] < int(settings.validation_fraction * len(X))
+    is_validation = is_validation if validation is None else validation[order]
+    if is_validation.all():
         raise InputError("Every row is marked for validation, which leaves none to fit")
-    box, outputs = widened_box(X, levels), list[_Output]()
-    # One BLAS thread keeps every sum in one order. Our own threads share the chunks of a large table.
-    with threadpool_limits(1), ThreadPoolExecutor(settings.n_jobs) as pool, np.errstate(all="ignore"):
-        mapper = pool.map if settings.n_jobs > 1 else map
-        table = Problem(X, Y[:, 0], weights, loss, settings, levels, box, directions, map=mapper)
-        for position, y in enumerate(Y.T):
-            seconds = (settings.max_time or math.inf) * (position + 0.9) / Y.shape[1]
-            problem = replace(table, y=y.copy(), meter=Meter(began + seconds))
-            own_start = None if start is None else select(start, position)
-            outputs.append(_fit_output(problem, validation, own_start, outputs, Y.shape[1]))
-    ladder = rungs.assemble([output.steps for output in outputs], table) if settings.symbolic else None
-    spline = join([output.spline for output in outputs])
-    return Result(spline, ladder, tuple(output.wild for output in outputs))
+    if not is_compiled(descend):
+        _progress.info("Compiling the engine. This takes about a minute, and only once.")
+    check_time_suffices(settings, len(X), X.shape[1], Y.shape[1])
+    work = work_per_output(settings, table, Y.shape[1])
+    deadline = began + _SEARCH_TIME * seconds
+    count = min(settings.n_jobs, _MOST_WORKERS * Y.shape[1]) if work * Y.shape[1] > _PARALLEL_WORK else 1
+    workers = Workers(count, X.size >= _THREAD_CELLS, warm_up)
+    # One BLAS thread keeps every sum in one order.
+    with _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+        tables = [replace(table, y=y.copy()) for y in Y.T]
+        starts = [start and surgery.select(start, k) for k in range(len(tables))]
+        tasks = [
+            _PilotTask(own, is_validation, starts[k], (settings.seed, k), deadline)
+            for k, own in enumerate(tables)
+        ]
+        pilots = workers.map(_run_pilot, tasks)
+        spline = surgery.join([pilot.shown for pilot in pilots])
+        if not settings.symbolic:
+            return Result(spline, None)
+        schedules = [
+            Schedule(pilot, work, (settings.seed, k), start is not None, deadline)
+            for k, pilot in enumerate(pilots)
+        ]
+        _search(schedules, Y, workers, deadline)
+        selections = [
+            select(own, schedule, validation is not None)
+            for own, schedule in zip(tables, schedules, strict=True)
+        ]
+        ladder = _finish(selections, pilots, table, workers, began + seconds)
+    return Result(spline, ladder, tuple(map(_trace, schedules, selections)))
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache."""
+    X = np.random.default_rng(0).uniform(1, 2, (100, 2))
+    find_equations(X, np.sin(3 * X.prod(axis=1, keepdims=True)), Settings(effort=0.05))

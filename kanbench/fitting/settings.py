@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from kanbench.errors import InputError
-from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.problem.losses import Loss, make_loss
 from kanbench.limits import Limits, check_widths, counts
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.
@@ -17,9 +17,12 @@ LIBRARY: dict[str, tuple[str, float]] = {
     "1/sqrt(x)": ("power", -0.5),
     "x^1.5": ("power", 1.5),
     "x^p": ("power", math.nan),
-    **{name: (name, 1) for name in ("exp", "log", "abs", "ramp", "sign", "sin", "cos", "tan", "tanh")},
-    **{name: (name, 1) for name in ("atan", "asin", "acos", "atanh", "gaussian")},
+    **{name: (name, 1) for name in ("exp", "log", "abs", "ramp", "step", "sin", "cos", "tan", "tanh")},
+    **{name: (name, 1) for name in ("atan", "asin", "acos", "atanh", "gaussian", "sinh", "cosh")},
+    "sign": ("step", 1),  # the same jump, which is printed as an indicator
 }
+# Names for whole libraries
+LIBRARIES = {"smooth": (*(name for name in LIBRARY if LIBRARY[name][0] == "power"), "exp", "log", "tanh")}
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,18 @@ class Settings:
     sparsity: float = 1.0  # multiplies the penalty that empties edges
     start: str = "auto"  # "glm" starts from a fitted GLM
     symbolic: bool = True  # False stops after the spline stage
-    validation_fraction: float = 0.15
-    n_jobs: int = 1  # threads; the result does not depend on it
+    validation_fraction: float = 0.0  # of the rows, held out of the search to help choose between equations
+    n_jobs: int = 1  # cores; the result does not depend on it
     seed: int = 0
+
+    def make_loss(self) -> Loss:
+        return make_loss(self.loss, self.tweedie_power)
 
     def allows(self, function: str, exponent: float = 1) -> bool:
         """Whether the library holds this function."""
         if self.library is None or (function == "power" and "x^p" in self.library):
             return True
-        return (function, exponent) in [LIBRARY[name] for name in self.library]
+        return (function, exponent) in map(LIBRARY.get, self.library)
 
 
 _LIMITS = {
@@ -60,7 +66,7 @@ _LIMITS = {
     "k": counts(1, 15),
     "smoothness": Limits(0, 1e12),
     "sparsity": Limits(0, 1e6),
-    "validation_fraction": Limits(0.01, 0.9),
+    "validation_fraction": Limits(0, 0.9),
     "tweedie_power": Limits(1, 2),
 }
 
@@ -77,4 +83,4 @@ def check_settings(settings: Settings) -> None:
         unknown = [name for name in settings.library if name not in LIBRARY]
         if unknown or not settings.library:
             found = f"has no function {unknown[0]!r}" if unknown else "is empty"
-            raise InputError(f"The library {found}. Choose from {', '.join(LIBRARY)}")
+            raise InputError(f"The library {found}. Choose from {', '.join([*LIBRARY, *LIBRARIES])}")

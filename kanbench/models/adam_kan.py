@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.fitting.problem.losses import Loss, Tweedie, make_loss
+from kanbench.fitting.problem.losses import IDENTITY, NORMAL, Loss, make_loss
 from kanbench.models.base.extras import torch_device
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.base.scaling import Scaling, in_original_units, target_scaling
@@ -14,7 +14,6 @@ from kanbench.models.converted import Conversion, ConvertedRegressor
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.kan import KANRegressor
 from kanbench.network.graph import Floats, Network
-from kanbench.network.surgery import exponentiated
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -83,7 +82,7 @@ class AdamKANRegressor(ConvertedRegressor):
         self._check_counts("grid_updates", least=0)
         self._check_numbers("learning_rate")
         self._check_numbers("l1", "entropy", zero=True)
-        if make_loss(self.loss, self.tweedie_power).log_link and self.symbolic:
+        if make_loss(self.loss, self.tweedie_power).link != IDENTITY and self.symbolic:
             raise InputError(
                 f"A KAN trained by Adam becomes an equation only under squared error. With loss={self.loss}, "
                 "set symbolic=false, or use model=kan."
@@ -105,7 +104,7 @@ class AdamKANRegressor(ConvertedRegressor):
             network = self._train(
                 (inputs.transform(data.X), outputs.transform(data.Y), weights[:, None]), loss, seed
             )
-        spline = in_original_units(exponentiated(network) if loss.log_link else network, inputs, outputs)
+        spline = in_original_units(loss.linked(network), inputs, outputs)
         return convert(spline) if self.symbolic else self._spline_model(data, spline)
 
     def _train(self, arrays: tuple[Floats, Floats, Floats], loss: Loss, seed: int) -> Network:
@@ -145,11 +144,11 @@ class AdamKANRegressor(ConvertedRegressor):
 
 def _row_losses(eta: "Tensor", y: "Tensor", loss: Loss) -> "Tensor":
     """Unit deviances, but for their terms in y alone."""
-    if not isinstance(loss, Tweedie):
+    if loss.family == NORMAL:
         return (eta - y) ** 2
 
     def integral(power: float) -> "Tensor":
         """Of mean**power over eta = log(mean)."""
         return (power * eta).exp() / power if power else eta
 
-    return 2 * (integral(2 - loss.power) - y * integral(1 - loss.power))
+    return 2 * (integral(2 - loss.family) - y * integral(1 - loss.family))

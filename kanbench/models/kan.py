@@ -1,5 +1,6 @@
 """The scikit-learn estimator that turns a table into an equation."""
 
+import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields
@@ -11,14 +12,14 @@ import pandas as pd
 from joblib import cpu_count, effective_n_jobs
 
 from kanbench.errors import InputError
-from kanbench.fitting.settings import Settings, check_settings
+from kanbench.fitting.settings import LIBRARIES, Settings, check_settings
 from kanbench.models.base.fitted import EquationRegressor
 from kanbench.models.base.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
 from kanbench.models.base.marks import check_marks, weights_without_marks, with_gaps
 from kanbench.models.base.rows import calibration_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
-from kanbench.models.equation.model import EquationModel
-from kanbench.models.equation.summary import wild_targets
+from kanbench.models.equation.model import RUNG_NAMES, EquationModel
+from kanbench.models.equation.summary import outliers_left_out
 from kanbench.models.equation.targets import read_targets, read_weights
 from kanbench.network.graph import Floats, Network, Table
 from kanbench.tables.preparation.matrix import Preparation
@@ -53,6 +54,7 @@ class KANRegressor(EquationRegressor):
     def __init__(
         self,
         *,
+        rung: str | int = "readable",
         effort: float = Settings.effort,
         max_time: float | None = Settings.max_time,
         max_size: int | None = Settings.max_size,
@@ -60,7 +62,7 @@ class KANRegressor(EquationRegressor):
         tweedie_power: float = Settings.tweedie_power,
         monotonic_cst: Any = None,
         calibration_fraction: float = 0.0,
-        library: Sequence[str] | None = Settings.library,
+        library: str | Sequence[str] | None = Settings.library,
         max_factors: int = Settings.max_factors,
         parsimony: float = Settings.parsimony,
         hidden_layers: Sequence[int] = Settings.hidden_layers,
@@ -76,6 +78,7 @@ class KANRegressor(EquationRegressor):
         n_jobs: int | None = None,
         random_state: Any = Settings.seed,
     ) -> None:
+        self.rung = rung
         self.effort = effort
         self.max_time = max_time
         self.max_size = max_size
@@ -107,6 +110,8 @@ class KANRegressor(EquationRegressor):
             raise InputError(
                 f"n_jobs must be a number of threads, or None for all cores, not {self.n_jobs!r}."
             )
+        if self.rung not in RUNG_NAMES and not (isinstance(self.rung, Integral) and self.rung >= -1):
+            raise InputError(f"rung must be 'readable', 'best' or a row of the ladder, not {self.rung!r}.")
         check_settings(self._settings())
         if self.calibration_fraction:
             check_intervals_apply(self.loss)
@@ -126,6 +131,7 @@ class KANRegressor(EquationRegressor):
         """
         from kanbench.fitting.engine import find_equations
 
+        began = time.time()
         self._forget_model()
         self.check()
         settings, table = self._settings(), with_gaps(as_table(X), self.missing_values)
@@ -143,7 +149,7 @@ class KANRegressor(EquationRegressor):
         if data.validation is None:
             data = standard_form(data)
         result = find_equations(
-            data.X,
+            np.where(data.imputed, np.nan, data.X) if data.imputed.any() else data.X,
             data.Y,
             settings,
             weights=data.weights,
@@ -151,6 +157,7 @@ class KANRegressor(EquationRegressor):
             monotone=monotone_directions(self.monotonic_cst, data.preparation),
             validation=data.validation,
             start=network,
+            began=began,
         )
         self.model_ = EquationModel(
             data.preparation,
@@ -158,14 +165,18 @@ class KANRegressor(EquationRegressor):
             result.spline,
             result.ladder,
             data.domain(result.spline, result.ladder),
-            rung=result.ladder.default if result.ladder else 0,
             flat_output=self.flat_output_,
             loss=settings.loss,
             tweedie_power=settings.tweedie_power,
         )
-        for output, wild in zip(data.outputs, result.wild, strict=True):
-            if wild.rows:
-                warnings.warn(wild_targets(output.name, *wild), stacklevel=2)
+        self.trace_ = {output.name: trace for output, trace in zip(data.outputs, result.traces, strict=False)}
+        for name, trace in self.trace_.items():
+            if trace.outliers:
+                warnings.warn(outliers_left_out(name, trace.outliers), stacklevel=2)
+        if result.ladder:
+            self.choose_rung(
+                min(self.rung, len(result.ladder.rungs) - 1) if isinstance(self.rung, Integral) else self.rung
+            )
         return self if calibration is None else self.calibrate(*calibration)
 
     def plot(self, stage: str = "symbolic") -> "Figure":
@@ -180,6 +191,9 @@ class KANRegressor(EquationRegressor):
     def _settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}
         values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+        if isinstance(self.library, str | list | tuple):
+            names = [self.library] if isinstance(self.library, str) else self.library
+            values["library"] = tuple(name for given in names for name in LIBRARIES.get(given, [given]))
         values["n_jobs"] = cpu_count() if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         return Settings(**values, seed=seed_from(self.random_state))
 

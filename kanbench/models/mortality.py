@@ -8,23 +8,23 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
-from kanbench.fitting import splines
-from kanbench.fitting.problem.losses import make_loss
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.settings import Settings, check_settings
+from kanbench.fitting.splines import curves
+from kanbench.fitting.splines.training import train
 from kanbench.models.base.inputs import TableRegressor
-from kanbench.network.certificate import widened_box
+from kanbench.network.constants import ONE, ZERO
 from kanbench.network.graph import Floats, Network, Node, Shape, Spline, Term
 
 AGE, YEAR, COHORT = range(3)
 STARTS = ("age_period", "lee_carter", "age_period_cohort")
 
 _MAX_DISTINCT = 400  # the classical models have a constant for each age, year and cohort
-_COHORT_NODE = Node(0.0, (Term(1.0, (Shape(YEAR),)), Term(-1.0, (Shape(AGE),))))
+_COHORT_NODE = Node(ZERO, (Term(ONE, (Shape(YEAR),)), Term(-ONE, (Shape(AGE),))))
 
 
 def _network(bias: float, products: Sequence[Sequence[Spline]]) -> Network:
-    return Network(2, (_COHORT_NODE, Node(bias, tuple(Term(1.0, tuple(p)) for p in products))), (3,))
+    return Network(2, (_COHORT_NODE, Node(bias, tuple(Term(ONE, tuple(p)) for p in products))), (3,))
 
 
 def _polyline(source: int, points: Floats, values: Floats) -> Spline:
@@ -63,13 +63,12 @@ class MortalityKAN(TableRegressor):
         points = [np.unique(u) for u in (*data.X.T, data.X[:, YEAR] - data.X[:, AGE])]
         if not all(4 <= len(values) <= _MAX_DISTINCT for values in points):
             raise InputError(f"There must be from 4 to {_MAX_DISTINCT} distinct ages, years and cohorts.")
-        loss, rate, weights = make_loss(self.loss), data.Y[:, 0].copy(), data.weights / data.weights.mean()
+        rate, weights = data.Y[:, 0].copy(), data.weights / data.weights.mean()
 
         def trained(network: Network, smoothness: float) -> Network:
-            settings, free = Settings(smoothness=smoothness), np.zeros(2, np.int64)
-            problem = Problem(data.X, rate, weights, loss, settings, (0, 0), widened_box(data.X), free)
+            problem = Problem.of(data.X, rate, Settings(loss=self.loss, smoothness=smoothness), weights)
             for _ in range(2):  # the second time with the noise that is really left
-                network = splines.train(problem, network, 30, tolerance=1e-6).network
+                network = train(problem, network, 30, tolerance=1e-6).network
             return network
 
         with threadpool_limits(1):
@@ -91,16 +90,16 @@ class MortalityKAN(TableRegressor):
             # Mortality changes fastest in childhood, so the ages' knots are densest there.
             share = np.linspace(0, 1, 200) ** (2 if source == AGE else 1)
             count = min(self.grid * (2 if source == COHORT else 1), len(points[source]) - 3)
-            return splines.line(source, points[source][0] + np.ptp(points[source]) * share, count, 3)
+            return curves.line(source, points[source][0] + np.ptp(points[source]) * share, count, 3)
 
         bias, terms = self.classical_.nodes[-1]
         products = [
-            [splines.resampled(factor, grid(factor.source)) for factor in term.factors] for term in terms
+            [curves.resampled(factor, grid(factor.source)) for factor in term.factors] for term in terms
         ]
         if self.start == "lee_carter":
             products.append([grid(COHORT)])
         elif self.start == "age_period_cohort":
-            trend = splines.line(YEAR, points[YEAR], min(self.grid, 6), 3, 1 / points[YEAR].std())
+            trend = curves.line(YEAR, points[YEAR], min(self.grid, 6), 3, 1 / points[YEAR].std())
             products.append([grid(AGE), trend])
         return _network(bias, products)
 

@@ -3,6 +3,8 @@
 Values are numbered: the inputs first, in their original units, then the nodes in order. A node is
 `bias + sum(weight * product(factors))`, and a factor is a function of one earlier value. A term with one
 factor is an edge of a classical KAN; a term with several is a product node.
+
+Each constant is free or held: see `constants`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,12 +15,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kanbench.network.constants import ONE, ZERO
 from kanbench.network.library import FUNCTIONS
 
 if TYPE_CHECKING:
     from kanbench.network.program import Program
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 _ROWS_PER_BLOCK = 16384  # keeps NumPy's temporaries in cache
@@ -29,13 +34,13 @@ class Shape(NamedTuple):
 
     source: int
     function: str = "power"
-    scale: float = 1.0
-    shift: float = 0.0
-    exponent: float = 1.0
+    scale: float = ONE
+    shift: float = ZERO
+    exponent: float = ONE
 
     @property
     def is_linear(self) -> bool:
-        return self.function == "power" and self.exponent == 1
+        return self.exponent == 1 and self.function == "power"
 
     def __call__(self, u: Floats) -> Floats:
         z = u - self.shift if self.shift else u
@@ -94,6 +99,23 @@ class Network:
         return (factor for node in self.nodes for term in node.terms for factor in term.factors)
 
     @cached_property
+    def constants(self) -> list[float]:
+        """The biases, the weights, then each factor's own."""
+        terms = [term for node in self.nodes for term in node.terms]
+        found = [node.bias for node in self.nodes] + [term.weight for term in terms]
+        for term in terms:
+            for factor in term.factors:
+                if isinstance(factor, Shape):
+                    found += factor[2:]
+                else:
+                    found += factor.values if isinstance(factor, Table) else factor.coefficients
+        return found
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the cached properties."""
+        return {"n_inputs": self.n_inputs, "nodes": self.nodes, "outputs": self.outputs}
+
+    @cached_property
     def is_symbolic(self) -> bool:
         return not any(isinstance(factor, Spline) for factor in self.factors())
 
@@ -139,10 +161,19 @@ class Network:
     def predict(self, X: Floats) -> Floats:
         """Rows by outputs. An equation needs only NumPy, so a saved model predicts without compiling."""
         if not self.is_symbolic:
-            return self.program.predict(X)
+            return self.predict_compiled(X)
         result = np.empty((len(X), len(self.outputs)))
         for start in range(0, len(X), _ROWS_PER_BLOCK):
             values = self.values(X[start : start + _ROWS_PER_BLOCK])
             for column, output in enumerate(self.outputs):
                 result[start : start + _ROWS_PER_BLOCK, column] = values[output]
         return result
+
+    def predict_compiled(self, X: Floats) -> Floats:
+        """The same through the compiled kernel, which splines need."""
+        from kanbench.network.kernels import predict
+
+        rows = np.ascontiguousarray(X, dtype=np.float64)
+        if rows.shape[1] != self.n_inputs:
+            raise ValueError(f"The network has {self.n_inputs} inputs, not {rows.shape[1]}")
+        return predict(self.program, rows)

@@ -21,12 +21,18 @@ class Rung:
     network: Network  # tidied and rounded: these very constants are printed
     certificate: Certificate
     sizes: tuple[int, ...]  # per output: nodes of the expression tree
-    # Per output: the share of the variance (or deviance) left unexplained on the validation rows,
-    # measured before the constants were refitted on all rows
-    validation_errors: tuple[float, ...]
+    validation_errors: tuple[
+        float, ...
+    ]  # per output: the share of the deviance expected to be left on new rows
+    origins: tuple[str, ...] = ()  # per output: the start that its equation descends from
 
 
 @dataclass(frozen=True)
 class Ladder:
     rungs: tuple[Rung, ...]  # shortest first
-    default: int  # the shortest rung that is statistically as good as the best
+    default: int  # the readable rung
+    best: int = -1  # the most accurate one; the default, unless it is given
+
+    def __post_init__(self) -> None:
+        if self.best < 0:
+            object.__setattr__(self, "best", self.default)

@@ -1,13 +1,16 @@
 """The JSON form of networks and ladders. Building one of these records checks it."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from kanbench.network.constants import Held, is_held
 from kanbench.network.graph import Factor, Network, Node, Shape, Spline, Table, Term
 from kanbench.network.ladder import Certificate, Ladder, Rung
-from kanbench.network.library import FUNCTIONS
+from kanbench.network.library import FUNCTIONS, SPLINE
+from kanbench.network.program import CODE, FIRST, MAX_DEGREE, with_constants
 
 
 class Record(BaseModel):
@@ -41,7 +44,7 @@ class SplineRecord(Record):
     source: NonNegativeInt
     knots: tuple[float, ...]
     coefficients: tuple[float, ...]
-    degree: NonNegativeInt
+    degree: int = Field(ge=0, le=MAX_DEGREE)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -88,6 +91,7 @@ class NetworkRecord(Record):
     n_inputs: PositiveInt
     nodes: list[NodeRecord]
     outputs: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    free: tuple[NonNegativeInt, ...] | None = None  # positions among the constants; version 1 did not say
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -105,11 +109,25 @@ class NetworkRecord(Record):
         nodes = [
             NodeRecord(bias=node.bias, terms=list(map(TermRecord.of, node.terms))) for node in network.nodes
         ]
-        return cls(n_inputs=network.n_inputs, nodes=nodes, outputs=network.outputs)
+        free = tuple(position for position, constant in enumerate(network.constants) if not is_held(constant))
+        return cls(n_inputs=network.n_inputs, nodes=nodes, outputs=network.outputs, free=free)
 
     def restore(self) -> Network:
         nodes = (Node(node.bias, tuple(term.restore() for term in node.terms)) for node in self.nodes)
-        return Network(self.n_inputs, tuple(nodes), self.outputs)
+        network = Network(self.n_inputs, tuple(nodes), self.outputs)
+        free = set(_printed_constants(network) if self.free is None else self.free)
+        return with_constants(
+            network, [c if at in free else Held(c) for at, c in enumerate(network.constants)]
+        )
+
+
+def _printed_constants(network: Network) -> Iterator[int]:
+    """Version 1 fitted each constant but for 0, 1, -1 and whole or half exponents."""
+    program = network.program
+    exponents = set((program.factors[program.factors[:, CODE] < SPLINE, FIRST] + 2).tolist())
+    for at, constant in enumerate(network.constants):
+        if constant % 0.5 if at in exponents else abs(constant) not in (0, 1):
+            yield at
 
 
 class RungRecord(Record):
@@ -120,10 +138,12 @@ class RungRecord(Record):
     gaps: tuple[tuple[NonNegativeInt, float, float], ...] = ()
     sizes: tuple[NonNegativeInt, ...]
     validation_errors: tuple[float | None, ...]  # null where it was not measured
+    origins: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        inputs, outputs = self.network.n_inputs, len(self.network.outputs)
+        inputs = self.network.n_inputs
+        outputs = len(self.network.outputs)
         require(
             len(self.box) == len(self.monotone) == inputs, "box and monotone need an entry for each input"
         )
@@ -131,6 +151,7 @@ class RungRecord(Record):
             len(self.bounds) == len(self.sizes) == len(self.validation_errors) == outputs,
             "bounds, sizes and validation_errors need an entry for each output",
         )
+        require(len(self.origins) in (0, outputs), "origins needs an entry for each output")
         require(all(low <= high for low, high in self.box + self.bounds), "a range ends before it starts")
         require(
             all(j < inputs and self.box[j][0] <= low < high <= self.box[j][1] for j, low, high in self.gaps),
@@ -148,6 +169,7 @@ class RungRecord(Record):
             monotone=rung.certificate.monotone,
             gaps=rung.certificate.gaps,
             sizes=rung.sizes,
+            origins=rung.origins,
             validation_errors=tuple(
                 error if math.isfinite(error) else None for error in rung.validation_errors
             ),
@@ -156,21 +178,27 @@ class RungRecord(Record):
     def restore(self) -> Rung:
         errors = tuple(math.nan if error is None else error for error in self.validation_errors)
         certificate = Certificate(self.box, self.bounds, self.monotone, self.gaps)
-        return Rung(self.network.restore(), certificate, self.sizes, errors)
+        return Rung(self.network.restore(), certificate, self.sizes, errors, self.origins)
 
 
 class LadderRecord(Record):
     default: NonNegativeInt
+    best: NonNegativeInt | None = None  # version 1 did not say
     rungs: list[RungRecord]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(self.default < len(self.rungs), "the default is not among the rungs")
+        require((self.best or 0) < len(self.rungs), "the best is not among the rungs")
         return self
 
     @classmethod
     def of(cls, ladder: Ladder) -> Self:
-        return cls(default=ladder.default, rungs=list(map(RungRecord.of, ladder.rungs)))
+        return cls(default=ladder.default, best=ladder.best, rungs=list(map(RungRecord.of, ladder.rungs)))
 
     def restore(self) -> Ladder:
-        return Ladder(tuple(rung.restore() for rung in self.rungs), self.default)
+        return Ladder(
+            tuple(rung.restore() for rung in self.rungs),
+            self.default,
+            self.default if self.best is None else self.best,
+        )

@@ -2,43 +2,76 @@
 
 from collections.abc import Sequence
 
-from kanbench.network.graph import Network, Node, Shape, Term
+from kanbench.network.constants import ONE, ZERO
+from kanbench.network.graph import Ints, Network, Node, Shape, Term
 
 
-def _copy_into(nodes: list[Node], network: Network, value: int, copied: dict[int, int]) -> int:
-    """Append a value's node, after all that it reads, and return its new number."""
-    if value < network.n_inputs:
-        return value
-    if value not in copied:
-        node = network.nodes[value - network.n_inputs]
-        terms = []
-        for term in node.terms:
-            if any(factor.source >= network.n_inputs for factor in term.factors):
+def renumbered(node: Node, numbers: Sequence[int] | dict[int, int], lowest: int = 0) -> Node:
+    """The node, reading the value `numbers[source]` in place of each source from `lowest` up."""
+    terms = []
+    for term in node.terms:
+        for factor in term.factors:
+            if factor.source >= lowest and numbers[factor.source] != factor.source:
                 moved = [
-                    f._replace(source=_copy_into(nodes, network, f.source, copied)) for f in term.factors
+                    f if f.source < lowest else f._replace(source=numbers[f.source]) for f in term.factors
                 ]
                 term = Term(term.weight, tuple(moved))
-            terms.append(term)
-        copied[value] = network.n_inputs + len(nodes)
-        nodes.append(Node(node.bias, tuple(terms)))
-    return copied[value]
+                break
+        terms.append(term)
+    return Node(node.bias, tuple(terms), *node[2:])
+
+
+def ordered(network: Network, outputs: tuple[int, ...] | None = None) -> Network:
+    """Only the nodes that the outputs read, each after its sources. They may come in any order."""
+    n_inputs, outputs = network.n_inputs, outputs or network.outputs
+    numbers: dict[int, int] = {}
+
+    def visit(value: int) -> None:
+        for term in network.nodes[value - n_inputs].terms:
+            for factor in term.factors:
+                if factor.source >= n_inputs and factor.source not in numbers:
+                    visit(factor.source)
+        numbers[value] = n_inputs + len(numbers)
+
+    for output in outputs:
+        if output not in numbers:
+            visit(output)
+    if list(numbers) == list(numbers.values()):
+        return Network(n_inputs, network.nodes[: len(numbers)], outputs)
+    nodes = [renumbered(network.nodes[value - n_inputs], numbers, n_inputs) for value in numbers]
+    return Network(n_inputs, tuple(nodes), tuple([numbers[output] for output in outputs]))
 
 
 def select(network: Network, position: int) -> Network:
-    """One output with only the nodes that it reads, in order and itself last. They may come in any order."""
-    nodes: list[Node] = []
-    output = _copy_into(nodes, network, network.outputs[position], {})
-    return Network(network.n_inputs, tuple(nodes), (output,))
+    """One output with only the nodes that it reads."""
+    return ordered(network, (network.outputs[position],))
 
 
 def join(networks: Sequence[Network]) -> Network:
     """One network with the outputs of all."""
-    nodes: list[Node] = []
-    outputs = []
+    n_inputs = networks[0].n_inputs
+    nodes = list[Node]()
+    outputs = list[int]()
     for network in networks:
-        copied: dict[int, int] = {}
-        outputs += [_copy_into(nodes, network, output, copied) for output in network.outputs]
-    return Network(networks[0].n_inputs, tuple(nodes), tuple(outputs))
+        numbers = range(len(nodes), len(nodes) + n_inputs + len(network.nodes))
+        nodes += [renumbered(node, numbers, n_inputs) for node in network.nodes]
+        outputs += [numbers[output] for output in network.outputs]
+    return ordered(Network(n_inputs, tuple(nodes), tuple(outputs)))
+
+
+def reading(network: Network, columns: Ints, n_inputs: int) -> Network:
+    """The same equation on a wider table, in which its inputs are those columns."""
+    numbers = [*columns.tolist(), *range(n_inputs, n_inputs + len(network.nodes))]
+    nodes = tuple([renumbered(node, numbers) for node in network.nodes])
+    return Network(n_inputs, nodes, tuple([numbers[output] for output in network.outputs]))
+
+
+def composed(outer: Network, inner: Network) -> Network:
+    """The outputs of `inner` become the inputs of `outer`."""
+    first = inner.n_inputs + len(inner.nodes)
+    numbers = [*inner.outputs, *range(first, first + len(outer.nodes))]
+    nodes = inner.nodes + tuple([renumbered(node, numbers) for node in outer.nodes])
+    return Network(inner.n_inputs, nodes, tuple([numbers[output] for output in outer.outputs]))
 
 
 def with_node(network: Network, index: int, node: Node) -> Network:
@@ -48,10 +81,16 @@ def with_node(network: Network, index: int, node: Node) -> Network:
     )
 
 
-def with_term(network: Network, index: int, position: int, term: Term, offset: float = 0.0) -> Network:
+def appended(network: Network, node: Node) -> tuple[Network, int]:
+    """The network with one more node, which nothing reads yet, and the number of its value."""
+    return with_node(network, len(network.nodes), node), network.n_inputs + len(network.nodes)
+
+
+def with_term(network: Network, index: int, position: int, term: Term, offset: float = ZERO) -> Network:
     """Replace or append one term of a node, and add `offset` to its bias."""
-    bias, terms = network.nodes[index]
-    return with_node(network, index, Node(bias + offset, (*terms[:position], term, *terms[position + 1 :])))
+    node = network.nodes[index]
+    terms = (*node.terms[:position], term, *node.terms[position + 1 :])
+    return with_node(network, index, Node(node.bias + offset, terms, *node[2:]))
 
 
 def single(n_inputs: int, bias: float, terms: Sequence[Term] = ()) -> Network:
@@ -64,8 +103,8 @@ def topped(network: Network, node: Node) -> Network:
     return Network(network.n_inputs, (*network.nodes, node), (network.n_inputs + len(network.nodes),))
 
 
-def exponentiated(network: Network) -> Network:
-    """The log link: each output becomes its own exponential."""
-    links = tuple(Node(0.0, (Term(1.0, (Shape(output, "exp"),)),)) for output in network.outputs)
+def through(network: Network, function: str, weight: float = ONE, **constants: float) -> Network:
+    """Each output y becomes `weight * function(y)`, with the shape's `constants`."""
+    tops = tuple(Node(ZERO, (Term(weight, (Shape(y, function, **constants),)),)) for y in network.outputs)
     first = network.n_inputs + len(network.nodes)
-    return Network(network.n_inputs, network.nodes + links, tuple(range(first, first + len(links))))
+    return Network(network.n_inputs, network.nodes + tops, tuple(range(first, first + len(tops))))

@@ -15,6 +15,7 @@ from kanbench.study.metrics import deviance_scale, score
 from kanbench.study.splits import validation_mask
 from kanbench.tables.preparation.outliers import OutlierRule
 
+_GROUPED_FRACTION = 0.15
 _FEWEST_CALIBRATION_GROUPS = 9  # n groups vouch for a coverage of at most n / (n + 1)
 
 
@@ -111,7 +112,11 @@ class Protocol:
 
     def fit(self, estimator: Any, train: Sample) -> Any:
         fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
-        mask = validation_mask(train.scheme, train.keys, fraction, self.seed)
+        # An estimator that holds no rows out judges each row by the others, which takes independent rows.
+        is_independent = train.scheme == "random" and len(np.unique(train.keys)) == len(train)
+        mask = None
+        if fraction or not is_independent:
+            mask = validation_mask(train.scheme, train.keys, fraction or _GROUPED_FRACTION, self.seed)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
         return estimator.fit(train.X, train.y, validation_mask=mask, **weights)
 

@@ -53,7 +53,8 @@ def _read(path: Path) -> pd.DataFrame:
 def main() -> None:
     given = _arguments()
     given.out.mkdir(parents=True, exist_ok=True)
-    path, tasks = given.out / f"{given.label}.jsonl", list(_tasks(given))
+    path = given.out / f"{given.label}.jsonl"
+    tasks = list(_tasks(given))
     done = {(row.name, row.seed) for row in _read(path).itertuples()}
     with ProcessPoolExecutor(given.workers, initializer=warm_up) as pool, path.open("a") as file:
         for result in pool.map(measure, [task for task in tasks if (task.name, task.seed) not in done]):

@@ -53,7 +53,8 @@ class Law:
         coefficients: dict[sympy.Symbol, float] = {}
         template = _with_free_coefficients(equation, coefficients)
         function = sympy.lambdify([*self.symbols, *coefficients], template, [{"Max": np.maximum}, np])
-        printed, (X, y) = np.array(list(coefficients.values())), self.sample(1000, np.random.default_rng(1))
+        printed = np.array(list(coefficients.values()))
+        (X, y) = self.sample(1000, np.random.default_rng(1))
         size = np.abs(y) + 1e-3 * np.median(np.abs(y)) + 1e-300
 
         def errors(factors: Floats, rows: slice = slice(300)) -> Floats:
@@ -81,7 +82,9 @@ def _with_free_coefficients(expression: sympy.Expr, found: dict[sympy.Symbol, fl
 
 
 def _draw(variable: dict[str, Any], rows: int, rng: np.random.Generator) -> Floats:
-    low, high, kind = variable["low"], variable["high"], variable.get("dist", "uniform")
+    low = variable["low"]
+    high = variable["high"]
+    kind = variable.get("dist", "uniform")
     if kind == "loguniform":
         values = np.exp(rng.uniform(np.log(low), np.log(high), rows))
     else:

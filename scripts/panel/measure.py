@@ -38,8 +38,10 @@ def _on_table(task: Task) -> dict[str, Any]:
     model, seconds = _fit(task, problem.X_train, problem.y_train.iloc[:, 0])
     y, ladder = problem.y_test.to_numpy()[:, 0], model.ladder
     sizes = np.array([rung.sizes[0] for rung in ladder.rungs])
-    errors = [np.mean((model.with_rung(i).predict(problem.X_test) - y) ** 2) / y.var() for i in range(len(sizes))]
-    best = getattr(ladder, "best", ladder.default)
+    errors = [
+        np.mean((model.with_rung(i).predict(problem.X_test) - y) ** 2) / y.var() for i in range(len(sizes))
+    ]
+    best = ladder.best
     return {
         "seconds": seconds,
         "best": errors[best],
@@ -48,12 +50,14 @@ def _on_table(task: Task) -> dict[str, Any]:
         "stated": ladder.rungs[best].validation_errors[0],
         "best_size": int(sizes[best]),
         "default_size": int(sizes[ladder.default]),
+        "origin": ladder.rungs[best].origins[0],
         "equation": model.text(legend=False),
     }
 
 
 def _on_law(task: Task) -> dict[str, Any]:
-    law, rng = read_laws(task.folder)[task.name], np.random.default_rng(task.split)
+    law = read_laws(task.folder)[task.name]
+    rng = np.random.default_rng(task.split)
     X, y = law.sample(LAW_ROWS, rng)
     spread = np.sqrt(np.mean(y**2)) if task.additive else y
     model, seconds = _fit(task, X, y + (task.noise or 0) * spread * rng.normal(size=len(y)))

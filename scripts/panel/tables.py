@@ -55,11 +55,14 @@ def _training_rows(name: str, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame,
     if name in PUBLIC:
         file, target, unused = PUBLIC[name]
         path = folder / file
-        table = pd.read_excel(path) if path.suffix == ".xlsx" else pd.read_csv(path, sep=None, engine="python")
+        table = (
+            pd.read_excel(path) if path.suffix == ".xlsx" else pd.read_csv(path, sep=None, engine="python")
+        )
         table = table.rename(columns=lambda column: column.lstrip("\ufeff")).drop(columns=unused)
         table = train_test_split(table, test_size=0.3, random_state=42)[0]
     else:
-        target, table = "target", pd.read_csv(folder / "srbench" / f"{name}.tsv.gz", sep="\t")
+        target = "target"
+        table = pd.read_csv(folder / "srbench" / f"{name}.tsv.gz", sep="\t")
         table = train_test_split(table, test_size=0.25, random_state=_SRBENCH_SEED)[0]
     table = table.head(_MOST_ROWS).astype(float)
     return table.drop(columns=target), table[[target]], None

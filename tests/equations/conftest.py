@@ -55,9 +55,14 @@ def awkward():
     inputs = [InputColumn(name, "°C" if "°" in name else "", (), 1.25) for name in NAMES]
     inputs += [InputColumn("grade", "", LEVELS, 5.0), InputColumn("ok?", "", ("False", "True"), 0.0)]
     inputs += [InputColumn("unused", "m^2 %", (), 1.0)]
-    smooth = [name for name in FUNCTIONS if name not in ("power", "abs", "ramp", "sign")]
+    smooth = [
+        name for name in FUNCTIONS if name not in ("power", "abs", "ramp", "sign", "step", "sinh", "cosh")
+    ]
     library = [term(0.1 * (i + 1), Shape(i, name, 0.4, 0.1)) for i, name in enumerate(smooth)]
-    library += [term(-1.5, Shape(13, name, -2.0, 1.2)) for name in ("abs", "ramp", "sign")]
+    library += [term(-1.5, Shape(13, name, -2.0, 1.2)) for name in ("abs", "ramp", "sign", "step", "sinh")]
+    library += [term(w, Shape(11, "step", 1.0, s)) for w, s in ((1.0, 1.1), (-1.0, 1.3))] + [
+        term(0.5, Shape(11, "cosh"))
+    ]
     powers = [term(1 / 3, Shape(14, exponent=p)) for p in (2, -1, -2, 0.5, -0.5, 1 / 3, 1.5, -0.731)]
     powers += [term(-1.0, Shape(15, "power", 1.0, 3.0, p)) for p in (1, 2, 3, -1)]
     repeated = Shape(0, "sin", math.pi, -1 / 7)

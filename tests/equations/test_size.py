@@ -53,7 +53,8 @@ def count_term(tree, negative):
         else:
             above.append(factor)
     numbers = [ast.unparse(factor) for factor in above + below if is_constant(factor)]
-    counts = [1] if negative or set(numbers) - {"1"} else []
+    is_reciprocal = below and all(map(is_constant, above))  # its 1 is no constant
+    counts = [1] if negative or set(numbers) - ({"1"} if is_reciprocal else set()) else []
     counts += [count_factor(factor) for factor in above if not is_constant(factor)]
     counts += [
         count_factor(factor) + 2 * (not is_power(factor)) for factor in below if not is_constant(factor)
@@ -72,6 +73,8 @@ def count_factor(tree):
         return 1
     if isinstance(tree, ast.Expr):
         return count_sum(tree.value)
+    if isinstance(tree, ast.Compare):
+        return 1 + count_sum(tree.left) + count_sum(tree.comparators[0])
     if isinstance(tree, ast.Call):
         return 1 + is_power(tree) + sum(map(count_sum, tree.args))
     return 1 + count_sum(tree.left) + count_sum(tree.right) if is_power(tree) else count_sum(tree)
@@ -99,6 +102,8 @@ def network_of(rng):
             return Table(source, (number(), number()))
         function = str(rng.choice(PRINTED)) if rng.random() < 0.6 else "power"
         exponent = float(rng.choice([1, 1, 2, 3, -1, -2, 0.5, -0.5, 1 / 3, -0.731]))
+        if function == "step":  # with no shift, the bias of a node that it reads would move across the sign
+            return Shape(source, function, number(), number())
         if (function, exponent) == ("power", -1):
             # Of a sum: the text does not say whether 1/(a*b) is one reciprocal or two.
             return Shape(source, function, float(rng.choice([1, -1])), number(), exponent)

@@ -11,7 +11,7 @@ from matplotlib.mathtext import MathTextParser
 
 from kanbench.equations.constants import constant, decimal
 from kanbench.equations.expressions import count_nodes
-from kanbench.equations.latex import aligned_rows, edge_latex, latex_lines, latex_symbol
+from kanbench.equations.latex import aligned_rows, latex_lines, latex_symbol
 from kanbench.equations.names import Names
 from kanbench.network.graph import Network, Node, Shape, Term
 
@@ -135,7 +135,7 @@ def test_long_names_keep_the_words_that_tell_them_apart():
 def test_matplotlib_typesets_every_term(awkward):
     parser, equation = MathTextParser("path"), awkward.equation
     terms = [f"{left} = {term}" for left, terms in latex_lines(equation) for term in terms[:18]]
-    for latex in [*terms, edge_latex(equation, equation.network.nodes[2].terms[0])]:
+    for latex in terms:
         assert parser.parse(f"${latex}$").width > 0
 
 

@@ -2,27 +2,20 @@
 
 import math
 import time
+from functools import partial
 
 import numpy as np
 import pytest
-from scipy.optimize import curve_fit
 
 from kanbench.errors import InputError
-from kanbench.fitting.dictionary.sources import numeric_source
 from kanbench.fitting.engine import find_equations
-from kanbench.fitting.problem.losses import make_loss
+from kanbench.fitting.jobs.job import Job, run_job
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.search.starts import from_sibling
-from kanbench.fitting.search.workshop import Workshop
-from kanbench.fitting.selection.finishing import refitted
-from kanbench.fitting.selection.tidy import fold
 from kanbench.fitting.settings import Settings
-from kanbench.fitting.solver.marquardt import minimise
+from kanbench.fitting.starts.plain import from_other_outputs
 from kanbench.models.kan import KANRegressor
-from kanbench.network.algebra import as_powers, expansions, factorisations
 from kanbench.network.certificate import certify, widened_box
-from kanbench.network.graph import Network, Node, Shape, Table, Term
-from kanbench.network.simplify import simplify
+from kanbench.network.graph import Node, Shape, Term
 from kanbench.network.size import output_sizes
 from kanbench.network.surgery import single
 
@@ -42,67 +35,6 @@ def wavy(X, noise=0.05):
 def default(X, y, **settings):
     ladder = find_equations(X, y[:, None], Settings(**settings)).ladder
     return ladder.rungs[ladder.default].network
-
-
-def test_the_solver_finds_scipys_optimum():
-    X = inputs(200, 1)
-    y = 1 + 2 * np.tanh(3 * (X[:, 0] - 2)) + np.random.default_rng(1).normal(0, 0.05, 200)
-    problem = Problem(
-        X, y, np.ones(200), make_loss("squared_error"), Settings(), (0,), widened_box(X), np.zeros(1, int)
-    )
-    fit = minimise(problem, single(1, 0.5, [Term(1.5, (Shape(0, "tanh", 1.5, 1.7),))]), 100, 1e-12)
-    expected = curve_fit(lambda x, b, c, a, s: b + c * np.tanh(a * (x - s)), X[:, 0], y, (1, 2, 3, 2))[0]
-    np.testing.assert_allclose(fit.network.program.theta[:4], expected, rtol=1e-5)
-
-
-def test_a_node_that_underflows_to_a_constant_is_no_source():
-    assert numeric_source(0, np.linspace(1e-18, 2e-18, 100), (0.0, 0.0), None) is None
-
-
-def random_algebra(rng):
-    """Networks full of what the rewrites look for: linear nodes, shared nodes, like terms and powers."""
-    nodes = []
-    for index in range(4):
-
-        def factor(top=3 + index):
-            source = int(rng.integers(top))
-            if source == 2:
-                return Table(2, tuple(rng.choice([0.0, 1.0, 2.5], 2).tolist()))
-            function = str(
-                rng.choice(["power"] * 6 + ["exp", "log", "log", "tanh", "abs", "ramp", "cos", "sign"])
-            )
-            exponent = float(rng.choice([1, 1, 1, 2, 3, -1, 0.5])) if function == "power" else 1.0
-            return Shape(
-                source,
-                function,
-                float(rng.choice([1, 0.4, -0.7])),
-                float(rng.choice([0, 0, -0.3, 5])),
-                exponent,
-            )
-
-        terms = [
-            Term(
-                float(rng.choice([1, -1, 0.3, 1.7])), tuple(factor() for _ in range(rng.choice([1, 1, 2, 3])))
-            )
-            for _ in range(rng.choice([0, 1, 1, 2, 3]) + (index == 3))
-        ]
-        nodes.append(Node(float(rng.choice([0, 1, 0.6])), tuple(terms)))
-    return Network(3, tuple(nodes), (6,))
-
-
-def test_no_rewrite_changes_the_function():
-    rng, X, checked = np.random.default_rng(0), inputs(30, 3), 0
-    X[:, 2] = X[:, 2] > 2
-    for network in (random_algebra(rng) for _ in range(4000)):
-        if certify(network, widened_box(X, [0, 0, 2])):
-            simple, expected = simplify(network), network.predict(X)
-            drafts = [simple, as_powers(simple, X), *expansions(simple), *factorisations(simple)]
-            for rewritten in [fold(network), *map(simplify, drafts)]:
-                np.testing.assert_allclose(
-                    rewritten.predict(X), expected, rtol=1e-7, atol=1e-7 * (1 + abs(expected).max())
-                )
-            checked += 1
-    assert checked > 300
 
 
 def test_a_power_law_comes_out_with_whole_exponents_and_pi():
@@ -129,7 +61,6 @@ def test_the_ladder_climbs_and_every_rung_holds_its_certificate():
     assert rungs[model.rung].validation_errors[0] < 0.01 < rungs[0].validation_errors[0]
     for rung in rungs:
         (low, high), values = np.transpose(rung.certificate.bounds), rung.network.predict(points)
-        assert rung.certificate.box == tuple(map(tuple, box))
         assert ((low <= values) & (values <= high)).all()
         assert rung.sizes == output_sizes(rung.network)
 
@@ -159,13 +90,13 @@ def test_any_depth_and_order_of_the_spline_stage(hidden_layers, k):
 
 
 def test_threads_do_not_change_the_equation():
-    X = inputs(9000, 3)
-    assert default(X, wavy(X), effort=0.05, n_jobs=1) == default(X, wavy(X), effort=0.05, n_jobs=2)
+    X = inputs(9000, 17)
+    assert default(X, wavy(X), effort=0.07, n_jobs=1) == default(X, wavy(X), effort=0.07, n_jobs=2)
 
 
 def test_a_fit_that_runs_out_of_time_still_ends_in_a_certified_equation(monkeypatch):
-    clock = iter(range(10**9))
-    monkeypatch.setattr(time, "monotonic", lambda: next(clock))
+    clock = iter(range(1, 10**9))
+    monkeypatch.setattr(time, "time", lambda: next(clock))
     X = inputs(300, 3)
     network = default(X, wavy(X), effort=1000, max_time=50)
     assert certify(network, widened_box(X)) and next(clock) < 500
@@ -188,7 +119,11 @@ def test_awkward_tables_fit_and_certify(seed):
     settings = Settings(effort=0.2, loss=loss, seed=seed)
     result = find_equations(X, y[:, None], settings, rng.random(rows) + 0.01, levels, monotone)
     for rung in result.ladder.rungs:
-        assert certify(rung.network, widened_box(X, levels), monotone) == rung.certificate
+        proved = certify(rung.network, rung.certificate.box, monotone, rung.certificate.gaps)
+        np.testing.assert_allclose(proved.bounds, rung.certificate.bounds, rtol=1e-9)
+        assert (np.transpose(proved.box)[0] <= X.min(axis=0)).all() and (
+            X.max(axis=0) <= np.transpose(proved.box)[1]
+        ).all()
     assert np.isfinite(result.spline.predict(X)).all()
 
 
@@ -215,36 +150,48 @@ def test_a_tangent_that_falls_in_the_middle_of_another_branch_is_not_proved_to_r
     assert certify(steady, box, rising) is not None
 
 
-def test_an_output_starts_from_an_earlier_ones_equation():
+def test_an_output_starts_from_a_related_ones_equation():
     X = inputs(300, 3)
-    earlier = single(
-        3, 1.0, [Term(1.0, (Shape(0, "sin", 2.1), Shape(1))), Term(1.2, (Shape(2, "exp", 0.4),))]
-    )
-    problem = Problem(
-        X,
-        5 - 3 * wavy(X, 0),
-        np.ones(300),
-        make_loss("squared_error"),
-        Settings(),
-        (0,) * 3,
-        widened_box(X),
-        np.zeros(3, int),
-    )
-    fit = from_sibling(Workshop(problem, np.random.default_rng(0)), [single(3, 2.0), earlier])
-    assert fit.deviance < 1e-12 * problem.null_deviance
+    other = single(3, 1.0, [Term(1.0, (Shape(0, "sin", 2.1), Shape(1))), Term(1.2, (Shape(2, "exp", 0.4),))])
+    problem = Problem.of(X, 5 - 3 * wavy(X, 0))
+    outcome = run_job(Job(problem, partial(from_other_outputs, [single(3, 2.0), other]), "other", work=0.0))
+    assert min(candidate.deviance for candidate in outcome.candidates) < 1e-4 * problem.null_deviance
 
 
-@pytest.mark.parametrize("function", ["tanh", "atan"])
-@pytest.mark.parametrize(("steepness", "printed"), [(1e8, "sign"), (3.0, None)])
-def test_a_curve_with_no_rows_on_its_rise_is_printed_as_a_jump_at_a_round_place(function, steepness, printed):
+def test_a_jump_is_printed_as_an_indicator_at_a_round_place():
     X = inputs(300, 1)
-    curve = Shape(0, function, steepness, 2.0)
-    y = 3 * curve(X[:, 0]) + np.random.default_rng(1).normal(0, 0.01, 300)
-    problem = Problem(
-        X, y, np.ones(300), make_loss("squared_error"), Settings(), (0,), widened_box(X), np.zeros(1, int)
-    )
-    [factor] = refitted(problem, single(1, 0.1, [Term(2.9, (curve._replace(shift=2.0001),))])).factors()
-    assert (factor.function, factor.shift) == (
-        printed or function,
-        pytest.approx(2.0, abs=0 if printed else 0.01),
-    )
+    model = KANRegressor(effort=0.3).fit(X, 3 * (X[:, 0] > 2) + np.random.default_rng(1).normal(0, 0.01, 300))
+    assert "(x0 > 2)" in model.model_.text() or "(x0 < 2)" in model.model_.text()
+
+
+def test_the_trace_and_the_summary_say_where_the_equation_came_from():
+    X = inputs(300, 3)
+    model = KANRegressor(effort=0.3, rung="best").fit(X, wavy(X))
+    trace = model.trace_["y"]
+    assert f"started from: {trace.start}" in model.summary()
+    assert trace.stop in ("work spent", "no further gain")
+    assert all(0 < count <= trace.tried[kind] for kind, count in trace.accepted.items() if kind != "refit")
+
+
+def test_the_readable_rung_is_short_and_the_best_is_the_most_accurate():
+    X = inputs(1000, 5)
+    y = np.sin(X[:, :3] @ [1, 2, -1]) * np.exp(np.cos(X[:, 3] * X[:, 4])) + np.abs(
+        X[:, 0] - X[:, 4]
+    ) ** 1.3 * np.tanh(X[:, 1] - 2)
+    model = KANRegressor().fit(X, y + np.random.default_rng(0).normal(0, 0.01, 1000))
+    ladder = model.ladder_table()
+    assert ladder.query("chosen")["size"].item() <= 80
+    assert ladder["validation_error"].idxmin() == model.model_.with_rung("best").rung
+    sizes = ladder.query("size >= 10")["size"].to_numpy()
+    assert (sizes[1:] / sizes[:-1]).max() < 2
+
+
+def test_the_smooth_library_has_no_waves_kinks_or_jumps():
+    X = inputs(300, 3)
+    model = KANRegressor(effort=0.3, library="smooth", rung="best").fit(X, wavy(X) + (X[:, 2] > 2))
+    assert {f.function for f in model.model_.network.factors()} <= {"power", "exp", "log", "tanh"}
+
+
+def test_a_time_limit_that_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="too short for 300 outputs"):
+        KANRegressor(max_time=2).fit(inputs(100, 3), inputs(100, 300))

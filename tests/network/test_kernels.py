@@ -5,11 +5,11 @@ import pytest
 from mpmath import iv
 from scipy.interpolate import BSpline
 
-from kanbench.network import kernels
+from kanbench.network import elementary, kernels
 from kanbench.network.certificate import certify, widened_box
 from kanbench.network.graph import Network, Node, Shape, Spline, Table, Term
-from kanbench.network.library import FUNCTIONS
-from kanbench.network.program import with_constants
+from kanbench.network.library import CODES, FUNCTIONS, SPLINE, evaluate
+from kanbench.network.program import CODE, FIRST, with_values
 from kanbench.network.surgery import join, select, single
 
 BOX = np.array([[0.5, 2.0], [-1.0, 1.0], [0, 2]])
@@ -58,10 +58,10 @@ def test_each_kernel_function_is_the_librarys(function, exponent):
     low, high = np.clip(FUNCTIONS[function].domain, -30, 30)
     z = np.linspace(0 if exponent % 1 else low, high, 402)[1:-1]
     value, slope, shape = np.empty_like(z), np.empty_like(z), Shape(0, function, exponent=float(exponent))
-    kernels.shape_rows(kernels.CODES[function], 1.0, 0.0, float(exponent), z, value, slope)
+    elementary.shape_rows(CODES[function], 1.0, 0.0, float(exponent), z, value, slope)
     np.testing.assert_allclose(value, shape(z), rtol=1e-11, atol=1e-14)
     np.testing.assert_allclose(slope, (shape(z + 1e-7) - shape(z - 1e-7)) / 2e-7, rtol=1e-5, atol=1e-6)
-    one_by_one = [kernels.shape(kernels.CODES[function], point, float(exponent)) for point in z]
+    one_by_one = [evaluate(CODES[function], point, float(exponent)) for point in z]
     np.testing.assert_allclose(one_by_one, np.column_stack([value, slope]), rtol=1e-10, atol=1e-13)
 
 
@@ -85,16 +85,18 @@ def test_the_jacobian_matches_finite_differences():
     )
     for network in [with_spline, *certified_networks(0, 30)]:
         program, inputs = network.program, np.ascontiguousarray(X.T)
-        trace = kernels.forward(*program.structure, program.theta, inputs)
+        trace = kernels.forward(program, program.theta, inputs, 0, 20)
         np.testing.assert_allclose(trace[0][-1], network.values(X)[-1], rtol=1e-9, atol=1e-12)
-        np.testing.assert_allclose(program.predict(X)[:, 0], trace[0][-1], rtol=1e-9, atol=1e-12)
+        np.testing.assert_allclose(network.predict_compiled(X)[:, 0], trace[0][-1], rtol=1e-9, atol=1e-12)
         columns = np.arange(len(program.theta))
-        jacobian = kernels.backward(*program.structure, program.theta, inputs, trace, np.ones(20), columns)[0]
-        shapes = program.factors[program.factors[:, kernels.CODE] < kernels.SPLINE, kernels.FIRST]
+        jacobian = kernels.backward(
+            program, program.theta, inputs, 0, trace, program.outputs[0], np.ones(20), columns
+        )[0]
+        shapes = program.factors[program.factors[:, CODE] < SPLINE, FIRST]
         whole_exponents = [first + 2 for first in shapes if program.theta[first + 2] % 1 == 0]
-        for position in np.setdiff1d(columns, whole_exponents):
+        for position in np.setdiff1d(columns[~program.held], whole_exponents):
             up, down = (
-                with_constants(network, program.theta + h * (columns == position)) for h in (1e-6, -1e-6)
+                with_values(network, program.theta + h * (columns == position)) for h in (1e-6, -1e-6)
             )
             estimate = (up.values(X)[-1] - down.values(X)[-1]) / 2e-6
             np.testing.assert_allclose(
@@ -144,6 +146,16 @@ def test_a_narrow_dip_fails_the_proof_of_direction():
     rising, dip = Term(1.0, (Shape(0),)), Term(-1e-4, (Shape(0, "gaussian", 1e5, 1.2345),))
     assert certify(single(3, 0.0, [rising]), BOX, [1, 0, 0]).monotone == (1, 0, 0)
     assert certify(single(3, 0.0, [rising, dip]), BOX, [1, 0, 0]) is None
+
+
+def test_a_pole_within_a_gap_is_proved_also_through_a_product():
+    box, gap = [[-5, 5], [1, 2]], [(0, -0.5, 0.5)]
+    product = Node(0.1, (Term(2.0, (Shape(0), Shape(1))),))
+    network = Network(2, (product, Node(0.0, (Term(1.0, (Shape(2, exponent=-1.0),)),))), (3,))
+    assert certify(network, box) is None and certify(network, box, gaps=[(0, -0.04, 0.5)]) is None
+    ((low, high),) = certify(network, box, gaps=gap).bounds
+    assert low == pytest.approx(-1 / 0.9) and 1 / 1.1 <= high < 1.2
+    assert certify(network, box, [-1, 0], gap) is None  # it falls on each side, and rises across the gap
 
 
 def test_the_box_is_a_tenth_wider_and_keeps_positive_columns_positive():

@@ -12,6 +12,9 @@ from kanbench.equations.printing import CompiledPrinter
 class CPrinter(CompiledPrinter):
     functions = {"Abs": "fabs", "sign": "signum"}
 
+    def comparison(self, left: str, relation: str, right: str) -> str:
+        return f"({left} {relation} {right} ? 1.0 : 0.0)"
+
     def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
         return self.call("pow", self._print(base), self._print(exponent))
 

@@ -22,6 +22,9 @@ class FortranPrinter(CompiledPrinter):
     def number(self, value: float) -> str:
         return super().number(value) + "_dp"
 
+    def comparison(self, left: str, relation: str, right: str) -> str:
+        return f"merge(1.0_dp, 0.0_dp, {left} {relation} {right})"
+
     def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
         # A negative base needs an exponent of integer type.
         return f"{self.operand(base)}**{exponent}" if exponent.is_Integer else super().power(base, exponent)

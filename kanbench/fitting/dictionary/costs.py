@@ -1,64 +1,113 @@
-"""What a factor adds to an equation's length, counted in fitted constants."""
+"""The description length of an equation, counted in fitted constants.
+
+    length = constants + nodes / 4 + the cost of each function + 2 for each hidden node and each product sign
+
+The objective charges for it, and every edit is priced by what it adds to it or saves.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.settings import LIBRARY
-from kanbench.network.graph import Factor, Floats, Network, Shape, Term
-from kanbench.network.kernels import Ints
-from kanbench.network.library import FUNCTIONS
+from kanbench.network.graph import Floats, Ints
+from kanbench.network.jit import allow_in_kernels, compiled
+from kanbench.network.library import POWER, SPLINE, by_code
+from kanbench.network.program import CODE, COUNT, FIRST, NODE, SOURCE, TERM, Program
+from kanbench.network.size import factor_size, program_size, shape_size, term_size
 
-NODES_PER_CONSTANT = 4  # this many expression nodes cost as much as one fitted constant
-JOIN_COST = 2.0  # of each hidden node, and each factor that joins a product
+allow_in_kernels(shape_size, factor_size, term_size, program_size)
 
-
-def choice_cost(shape: Shape) -> float:
-    """For the choice of its function. A steep power costs more, since it soars just past the rows."""
-    steepness = min(max(-2 - shape.exponent, shape.exponent - 5, 0), 2)
-    return 0.0 if shape.is_linear else FUNCTIONS[shape.function].cost + steepness
-
-
-def factor_cost(factor: Factor) -> float:
-    if not isinstance(factor, Shape):
-        return 1.0
-    function = FUNCTIONS[factor.function]
-    scaled = function.fits_scale and abs(factor.scale) != 1
-    shifted = function.fits_shift and factor.shift != 0
-    size = 1 + (not factor.is_linear) * function.size + 2 * scaled + 2 * shifted
-    constants = scaled + (shifted and not function.is_jump) + (factor.exponent % 0.5 != 0)
-    return constants + size / NODES_PER_CONSTANT + choice_cost(factor)
+NODE_COST = 0.25
+JOIN_COST = 2.0
+# A plain power of the source is the likeliest factor of all, above all with a whole or half exponent.
+_PLAIN_POWER_COST, ODD_EXPONENT_COST = 0.4, 0.7
+_SHIFTED_LINE_COST = 2.0  # of a factor u - s in a product
+_FUNCTION_COSTS = by_code(lambda function: float(function.cost or 0))
+_USUAL_EXPONENTS = -2.0, 5.0  # a steeper power soars just past the rows, and costs up to 2 more
 
 
-def term_cost(network: Network, term: Term) -> float:
-    cost = 1.5 + sum(map(factor_cost, term.factors)) + JOIN_COST * (len(term.factors) - 1)
-    for factor in term.factors:
-        if factor.source >= network.n_inputs:
-            inner = network.nodes[factor.source - network.n_inputs].terms
-            cost += JOIN_COST + sum(term_cost(network, part) for part in inner)
-    return cost
+def function_cost(code: int, exponent: float, is_shifted: bool, is_alone: bool) -> float:
+    if code != POWER:
+        return _FUNCTION_COSTS[code] if code < SPLINE else 0.0
+    if exponent == 1:
+        return _SHIFTED_LINE_COST if is_shifted and not is_alone else 0.0
+    steepness = min(max(_USUAL_EXPONENTS[0] - exponent, exponent - _USUAL_EXPONENTS[1], 0.0), 2.0)
+    return (
+        (_FUNCTION_COSTS[code] if is_shifted else _PLAIN_POWER_COST)
+        + ODD_EXPONENT_COST * (exponent % 0.5 != 0)
+        + steepness
+    )
 
 
-def _family_costs(scale: float, shift: float) -> list[float]:
-    return [factor_cost(Shape(0, f, scale, shift, 2.0 if np.isnan(p) else p)) for f, p in LIBRARY.values()]
+allow_in_kernels(function_cost)
 
 
-# By whether the scale is other than 1, whether there is a shift, and position in LIBRARY
-_COSTS = np.array([[_family_costs(scale, shift) for shift in (0.0, 1.0)] for scale in (1.0, 2.0)])
-_FITS = np.array(
-    [
-        (FUNCTIONS[f].fits_scale, FUNCTIONS[f].fits_shift and not FUNCTIONS[f].is_jump)
-        for f, _ in LIBRARY.values()
-    ]
-)
+@compiled
+def _function_cost(program: Program, f: int) -> float:
+    code = program.factors[f, CODE]
+    at = program.factors[f, FIRST]
+    term = program.factors[f, TERM]
+    if code >= SPLINE:
+        return 0.0
+    is_line = program.theta[at + 2] == 1
+    is_shifted = program.theta[at + 1] != 0 or (
+        program.factors[f, SOURCE] >= program.n_inputs and not is_line
+    )
+    return function_cost(
+        code, program.theta[at + 2], is_shifted, program.term_ends[term + 1] - program.term_ends[term] == 1
+    )
 
 
-def free_mask(families: Ints, constants: Floats) -> Floats:
-    """Shapes by (scale, shift, exponent): 1 where a fit may move the constant. See `constants.py`."""
-    scale = _FITS[families, 0] & (np.abs(constants[:, 0]) != 1)
-    shift = _FITS[families, 1] & (constants[:, 1] != 0)
-    return np.column_stack([scale, shift, constants[:, 2] % 0.5 != 0]).astype(np.float64)
+@compiled
+def measure(program: Program, columns: Ints) -> tuple[int, int, float, int, int]:
+    """The size; the free constants; the cost of all choices; the inputs read; and the output's plain
+    slopes."""
+    choices = JOIN_COST * (len(program.node_ends) - 1 - len(program.outputs))
+    slopes = 0
+    is_read = np.zeros(program.n_inputs + len(program.node_ends), np.int64)
+    for f in range(len(program.factors)):
+        cost = _function_cost(program, f)
+        term = program.factors[f, TERM]
+        is_alone = program.term_ends[term + 1] - program.term_ends[term] == 1
+        choices += cost + JOIN_COST * (f > program.term_ends[term])
+        slopes += cost == 0 and is_alone and program.factors[f, NODE] == program.outputs[0]
+        is_read[program.factors[f, SOURCE]] = 1
+    size = program_size(program, program.outputs, True)
+    return size, columns.max() + 1, choices, is_read[: program.n_inputs].sum(), slopes
 
 
-def shape_costs(families: Ints, constants: Floats) -> Floats:
-    """`factor_cost` for many shapes at once."""
-    scaled, shifted = (np.abs(constants[:, 0]) != 1).astype(int), (constants[:, 1] != 0).astype(int)
-    return _COSTS[scaled, shifted, families] + (constants[:, 2] % 0.5 != 0)
+class Lengths(NamedTuple):
+    """Each part's (length, nodes)."""
+
+    factors: Floats  # of each factor alone
+    terms: Floats  # with the hidden nodes that it reads
+    nodes: Floats  # likewise
+
+
+@compiled
+def part_lengths(program: Program, columns: Ints) -> Lengths:
+    n_nodes = len(program.node_ends) - 1
+    of_factors = np.zeros((len(program.factors), 2))
+    of_terms = np.zeros((len(program.term_ends) - 1, 2))
+    of_nodes = np.zeros((n_nodes, 2))
+    for node in range(n_nodes):
+        of_nodes[node, 1] = program.theta[node] != 0
+        of_nodes[node, 0] = JOIN_COST + (columns[node] >= 0) + NODE_COST * of_nodes[node, 1]
+        for term in range(program.node_ends[node], program.node_ends[node + 1]):
+            first = program.term_ends[term]
+            last = program.term_ends[term + 1]
+            size = term_size(program, term, True)
+            length = (columns[n_nodes + term] >= 0) + NODE_COST * size + JOIN_COST * (last - first - 1)
+            for f in range(first, last):
+                at = program.factors[f, FIRST]
+                inner = program.factors[f, SOURCE] - program.n_inputs
+                own = _function_cost(program, f) + (columns[at : at + program.factors[f, COUNT]] >= 0).sum()
+                of_factors[f, 1] = factor_size(program, f, last - first == 1, True)
+                of_factors[f, 0] = own + NODE_COST * of_factors[f, 1]
+                length += own + (of_nodes[inner, 0] if inner >= 0 else 0.0)
+                of_terms[term, 1] += of_nodes[inner, 1] if inner >= 0 else 0.0
+            of_terms[term, 0] = length
+            of_terms[term, 1] += size
+            for k in range(2):
+                of_nodes[node, k] += of_terms[term, k]
+    return Lengths(of_factors, of_terms, of_nodes)

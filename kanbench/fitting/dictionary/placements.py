@@ -1,91 +1,122 @@
-"""Where to place each library function on a range of values. The placing is coarse: refits do the rest."""
+"""Where each library function is placed on a range of values. The placing is coarse: refits do the rest.
+
+The table is the same for every input and node, since each row is relative to the values' own range.
+"""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
+import numpy as np
+
+from kanbench.fitting.dictionary.costs import NODE_COST, function_cost
 from kanbench.fitting.settings import LIBRARY
-from kanbench.network.library import FUNCTIONS
+from kanbench.network.graph import Floats, Ints, Mask
+from kanbench.network.library import CODES, FUNCTIONS
+from kanbench.network.size import shape_size
 
-Placement = tuple[float, ...]  # scale, shift and, where it is fitted, the exponent
+MAX_KNOTS = 32
+# How a row's `place` and `width` give the shift and the scale of z = scale * (u - shift)
+LITERAL = 0  # z = width * u
+ORIGIN = 1  # z = width * u / (the values' span); with no width, z is 1 at the median
+POLE = 2  # z is 0 at |place| spans below the proved bounds, or above them if positive, and 1 at the median
+RANGE = 3  # z is 0 at that share of the span, and grows by `width` over a span
+QUANTILE = 4  # z is 0 at that quantile, and grows by 2 between the quantiles `width` to either side
+BETWEEN = 5  # z is 0 halfway from the knot numbered `place` to the next, with the sign of `width`
+DOMAIN = 6  # the proved bounds map to the interval from `place` to `width`
 
-# For each function, sets of (how many places, the width in knots)
-_BUMP_GRIDS = {"tanh": ((12, 2), (6, 6), (4, 30)), "gaussian": ((30, 1), (12, 3), (6, 8)), "atan": ((5, 4),)}
+Spot = tuple[int, float, float]  # anchor, place, width
+
+_POLE_GAPS = (-2, -0.5, -0.1, -0.01, 0.01, 0.1, 0.5, 2)
+_FITTED_EXPONENTS = (-2.6, -1.4, -0.7, -0.25, 0.25, 0.7, 1.4, 2.6)
+_RATES = (0.5, 1.5, 3, 6, 12, 25, 60)  # of an exponential, over the span
+_PHASES = (2, 3.5, 5, 6.5, 8, 10, 12)  # radians over the span. The periodogram finds faster waves.
+# Sets of (how many places, the width)
+_GRIDS = {"tanh": ((12, 0.06), (6, 0.2), (4, 1)), "gaussian": ((15, 0.04), (10, 0.1), (6, 0.25))}
 
 
-@dataclass
-class Range:
-    knots: list[float]
-    low: float  # the proved bounds, which reach past the knots
-    high: float
+class Placements(NamedTuple):
+    """A row for each placed function."""
 
-    def __post_init__(self) -> None:
-        self.first, self.middle, self.last = self.knots[0], self.knots[len(self.knots) // 2], self.knots[-1]
-        self.span = self.last - self.first
+    codes: Ints
+    anchors: Ints
+    places: Floats
+    widths: Floats
+    exponents: Floats
+    is_free: Mask  # whether a fit may move the scale, the shift and the exponent
+    groups: Ints  # rows of one group differ only in their free constants
+    lengths: Floats  # in constants
+    sizes: Floats  # in nodes
 
-    def placements(self, name: str) -> list[Placement]:
-        function, exponent = LIBRARY[name]
-        if function == "power":
-            return self._powers(exponent)
-        if function == "log":
-            return [(math.copysign(1, scale), shift) for scale, shift in self._poles]
-        if function == "exp":
-            ends = ((1, self.last), (-1, self.first))
-            return [(s * rate / self.span, end) for rate in (0.5, 1.5, 3, 6, 12, 25, 60) for s, end in ends]
-        if function == "sign":
-            return [(1.0, (a + b) / 2) for a, b in pairwise(self.knots)]
-        if function in ("abs", "ramp"):
-            signs = (1.0, -1.0) if function == "ramp" else (1.0,)
-            return [(s, self.knots[i]) for i in self._spots(12) for s in signs]
-        if function in ("sin", "cos"):
-            return self._waves(phases=4 if function == "sin" else 0)
-        return self._bumps(function) if function in _BUMP_GRIDS else self._between_ends(function)
 
-    def _spots(self, number: int) -> range:
-        count = len(self.knots)
-        return range(count // (2 * number), count, max(1, count // number))
+def _evenly(count: int) -> list[float]:
+    return [(i + 0.5) / count for i in range(count)]
 
-    @cached_property
-    def _poles(self) -> list[Placement]:
-        """A power's scale is never fitted. It brings typical values to 1, which keeps the fit well scaled."""
-        gaps = [gap * self.span for gap in (0.01, 0.1, 0.5, 2)]
-        shifts = [shift for gap in gaps for shift in (self.low - gap, self.high + gap)]
-        shifts += [0.0] * (self.low >= 0 or self.high <= 0)
-        return [(1 / (self.middle - shift or self.span), shift) for shift in shifts]
 
-    def _powers(self, exponent: float) -> list[Placement]:
-        first, last, span = self.first, self.last, self.span
-        if math.isnan(exponent):
-            return [(*placed, p) for placed in self._poles[2:] for p in (-0.7, 0.3)]
-        if exponent not in (1, 2, 3, 4, 5):
-            return self._poles
-        inside = [self.knots[i] for i in self._spots(8 if exponent <= 2 else 4)]
-        if exponent == 1:
-            return [(1.0, shift) for shift in (0.0, first - span, last + span, *inside)]
-        shifts = (0.0, first - span / 2, first, last, last + span / 2, *inside)
-        return [(1 / (abs(self.middle - shift) + span), shift) for shift in shifts]
+def _powers(exponent: float) -> Iterator[Spot]:
+    yield (LITERAL, 0, 1) if exponent == 1 else (ORIGIN, 0, 0)
+    if exponent in (1, 2, 3, 4, 5):
+        count = {1: 5, 2: 7, 3: 5}.get(int(exponent), 3)
+        yield from ((QUANTILE, i / (count - 1), 1) for i in range(count))
+        yield from ((RANGE, place, 1) for place in (-0.7, 1.7) if exponent < 4)
+    else:
+        gaps = _POLE_GAPS if exponent in (-1, 0.5) else (-0.1, 0.1)
+        yield from ((POLE, gap, 0) for gap in gaps)
 
-    def _waves(self, phases: int) -> list[Placement]:
-        plain = [rate for rate in (1.0, 2.0, 3.0, math.pi, 2 * math.pi) if 1 < rate * self.span < 40]
-        rates = [turn / self.span for turn in (2, 3.5, 5, 6.5, 8, 10, 12, 14, 16.5, 19, 22, 25)]
-        shifted = [(r, self.middle + q * math.pi / (4 * r)) for r in rates for q in range(phases)]
-        return [*((rate, 0.0) for rate in plain), *shifted, (rates[0], self.middle)]
 
-    def _bumps(self, function: str) -> list[Placement]:
-        knots = self.knots
-        placed: list[Placement] = [
-            (2 / (knots[min(i + away, len(knots) - 1)] - knots[max(i - away, 0)]), knots[i])
-            for number, away in _BUMP_GRIDS[function]
-            for i in self._spots(number)
-        ]
-        if function == "tanh":
-            placed += [(4 / (b - a), (a + b) / 2) for a, b in pairwise(knots)]
-        return placed + [(1 / self.span, 0.0)] * (abs(self.middle) < 2 * self.span)
+def _spots(name: str, exponent: float) -> Iterator[Spot]:
+    function = FUNCTIONS[name]
+    if function.kind == "power":
+        yield from _powers(exponent)
+    elif function.kind == "pole":
+        yield from [(ORIGIN, 0, 0), *((POLE, gap, 0) for gap in _POLE_GAPS)]
+    elif function.kind == "growth":
+        yield from [(LITERAL, 0, 1), (LITERAL, 0, -1)]
+        yield from ((RANGE, way > 0, way * rate) for rate in _RATES for way in (1, -1))
+    elif function.kind == "kink":
+        ways = (1,) if function.parity else (1, -1)
+        yield from [(LITERAL, 0, 1), *((QUANTILE, place, way) for place in _evenly(12) for way in ways)]
+    elif function.kind == "jump":
+        yield from ((BETWEEN, knot, way) for knot in range(MAX_KNOTS - 1) for way in (1, -1))
+    elif function.kind == "wave":
+        yield from ((LITERAL, 0, rate) for rate in (1, 2, 3, math.pi, 2 * math.pi))
+        yield from ((ORIGIN, 0, phase) for phase in (1, *_PHASES[:5]))
+        quarters = range(4) if function.parity < 0 else ()  # a shifted sine covers every cosine
+        yield from ((RANGE, 0.5 + q * math.pi / (4 * phase), phase) for phase in _PHASES for q in quarters)
+    elif function.kind == "bounded":
+        end = 0.98 * function.domain[1]
+        yield from [(LITERAL, 0, 1), (DOMAIN, -end, end), (DOMAIN, -end / 4, end), (DOMAIN, -end, end / 4)]
+    else:
+        yield from [(LITERAL, 0, 1), (ORIGIN, 0, 1), (ORIGIN, 0, 4)]
+        for count, width in _GRIDS.get(name, ((5, 0.12),)):
+            yield from ((QUANTILE, place, width) for place in _evenly(count))
 
-    def _between_ends(self, function: str) -> list[Placement]:
-        end, placed = FUNCTIONS[function].domain[1], list[Placement]()
-        for below, above in ((0.98, 0.98), (0.3, 0.98), (0.98, 0.3), (0.8, 0.8), (0.0, 0.98)):
-            scale = end * (below + above) / (self.high - self.low)
-            placed.append((scale, self.low + end * below / scale))
-        return [*placed, (1.0, 0.0)]
+
+def _rows(name: str, exponent: float, fits_exponent: bool) -> Iterator[tuple]:
+    function, code = FUNCTIONS[name], CODES[name]
+    for anchor, place, width in _spots(name, exponent):
+        if fits_exponent and anchor == POLE and not -1 < exponent < 0.5:
+            continue
+        is_literal, is_shifted = anchor == LITERAL, anchor not in (LITERAL, ORIGIN)
+        is_free = (
+            function.fits_scale and not (is_literal and abs(width) == 1),
+            is_shifted and function.fits_shift and function.kind != "jump",
+            fits_exponent,
+        )
+        scale = width if is_literal else -2.0 if width < 0 or (anchor == POLE and place > 0) else 2.0
+        size = shape_size(code, scale, float(is_shifted), exponent, False, True)
+        length = sum(is_free) + NODE_COST * size + function_cost(code, exponent, is_shifted, False)
+        group = (name, None if fits_exponent else exponent, is_free, size)
+        yield code, anchor, float(place), float(width), float(exponent), is_free, group, length, float(size)
+
+
+@cache
+def placements(library: tuple[str, ...] | None) -> Placements:
+    rows: list[tuple] = []
+    for name, exponent in dict.fromkeys(LIBRARY[name] for name in library or LIBRARY):
+        for value in _FITTED_EXPONENTS if math.isnan(exponent) else (exponent,):
+            rows += _rows(name, value, math.isnan(exponent))
+    *columns, groups, lengths, sizes = zip(*rows, strict=True)
+    numbers = [list(dict.fromkeys(groups)).index(group) for group in groups]
+    return Placements(*map(np.array, (*columns, numbers, lengths, sizes)))

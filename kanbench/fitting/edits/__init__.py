@@ -1,1 +1,1 @@
-"""The moves of the search, one kind to a file."""
+"""The moves of the search, one kind to a file, each priced on the linearised fit."""

@@ -1,149 +1,168 @@
-"""Edits that add a whole hidden node: a function of a weighted sum of several inputs (projection pursuit).
+"""The edit that adds a whole hidden node: a function of a weighted sum of several inputs, or of a product of
+two.
 
 Adding one edge at a time cannot reach such a node when no part of it helps alone.
 """
 
-from dataclasses import dataclass
 from functools import partial
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.dictionary.costs import JOIN_COST
-from kanbench.fitting.edits.survey import GENTLE, Proposal, Survey
+from kanbench.fitting.dictionary.costs import JOIN_COST, NODE_COST, function_cost
+from kanbench.fitting.dictionary.sources import Source
+from kanbench.fitting.edits.forecast import GENTLE, Forecast, Proposal
+from kanbench.fitting.edits.pursuit import pursue
+from kanbench.fitting.problem.work import charge
+from kanbench.network.constants import Held
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
-from kanbench.network.kernels import CODES, shape_rows
-from kanbench.network.library import FUNCTIONS
-from kanbench.network.surgery import with_node, with_term
-
-_FUNCTIONS = ("tanh", "gaussian", "exp", "ramp", "ramp")  # drawn from
-_MAX_INPUTS = 8
-_REFIT_GAIN = 1.7  # a joint refit gets much more from a new node than it explains on arrival
-_DRAWS = 96
-_REFINED = 5
-_STEPS = 4
-_FIRMNESS = 1e-3
+from kanbench.network.library import CODES, FUNCTIONS
+from kanbench.network.surgery import appended, with_term
 
 
-def _features(survey: Survey, logarithms: bool) -> list[Shape]:
-    """A few inputs, those already in the equation more often; a long-tailed positive one by its logarithm."""
-    problem = survey.problem
-    numeric = [s for j, s in survey.inputs.items() if not s.is_categorical and not problem.monotone[j]]
-    reads = np.bincount([f.source for f in survey.network.factors()], minlength=problem.n_inputs)
-    odds = np.array([0.2 + reads[source.index] for source in numeric])
-    count = min(len(numeric), _MAX_INPUTS)
-    count = count if survey.rng.random() < 0.6 or count < 3 else int(survey.rng.integers(2, count))
-    features = []
-    for i in np.sort(np.argsort(survey.rng.exponential(size=len(odds)) / odds)[:count]):
-        source = numeric[i]
-        first, middle, last = source.knots[[0, len(source.knots) // 2, -1]]
-        skewed = (
-            source.bounds[0] > 0
-            and last > 1.1 * first  # on a narrower range, the exponents would run into the hundreds
-            and (logarithms or last - middle > 2.5 * (middle - first))
-            and problem.settings.allows("log")
-        )
-        features.append(Shape(source.index, "log") if skewed else Shape(source.index, shift=source.centre))
-    return features
-
-
-def _add(inner: Node, function: str, weight: float, offset: float, network: Network) -> Network:
-    index, output = len(network.nodes), network.outputs[0] - network.n_inputs
-    term = Term(weight, (Shape(network.n_inputs + index, function),))
-    return with_term(with_node(network, index, inner), output, len(network.nodes[output].terms), term, offset)
-
-
-@dataclass
-class _Pursuit:
-    """Candidate nodes `function(direction @ design)`, priced with the present constants readjusting."""
-
-    survey: Survey
+class Ridge(NamedTuple):
     function: str
-    design: Floats  # standardised features, and a row of ones, by rows
-
-    def apply(self, directions: Floats) -> tuple[Floats, Floats]:
-        z = directions @ self.design
-        value, slope = np.empty_like(z), np.empty_like(z)
-        shape_rows(CODES[self.function], 1.0, 0.0, 1.0, z.reshape(-1), value.reshape(-1), slope.reshape(-1))
-        return value, slope
-
-    def _columns(self, value: Floats) -> Floats:
-        return self.survey.at.by_node[-1] * (value - value.mean(axis=1, keepdims=True))
-
-    def gains(self, value: Floats) -> tuple[Floats, Floats]:
-        """For each candidate, the fall in deviance and the weight that gives it."""
-        survey, columns = self.survey, self._columns(value)
-        overlap, pull = columns @ survey.at.basis, columns @ survey.at.leftover
-        mass = (1 + _FIRMNESS) * np.einsum("kn,kn->k", columns, columns)
-        mass -= np.einsum("kp,kp->k", overlap, overlap)
-        mass += 10 * survey.stiffness(survey.reaches[-1]) * np.ptp(value, axis=1) ** 2 + 1e-300
-        return pull**2 / mass, pull / mass
-
-    def draw(self) -> Floats:
-        """The few of many random directions that best explain the residual."""
-        rng = self.survey.rng
-        directions = rng.normal(size=(_DRAWS, len(self.design)))
-        lengths = np.linalg.norm(directions[:, :-1], axis=1, keepdims=True)
-        directions[:, :-1] *= rng.uniform(0.4, 1.3, (_DRAWS, 1)) / lengths
-        directions[:, -1] *= 0.7
-        return directions[np.argsort(-self.gains(self.apply(directions)[0])[0])[:_REFINED]]
-
-    def _step(self, value: Floats, slope: Floats, weight: Floats, damping: Floats) -> Floats:
-        at, width = self.survey.at, len(self.design) + 1
-        rows, constants = at.basis.shape
-        columns = np.empty((_REFINED, width, rows))
-        np.multiply((weight[:, None] * slope * at.by_node[-1])[:, None], self.design, out=columns[:, :-1])
-        columns[:, -1] = self._columns(value)
-        overlap = (columns.reshape(-1, rows) @ at.basis).reshape(_REFINED, width, constants)
-        normal = (1 + _FIRMNESS) * columns @ columns.transpose(0, 2, 1) - overlap @ overlap.transpose(0, 2, 1)
-        pull = columns @ at.leftover - weight[:, None] * normal[:, -1]
-        diagonal = np.einsum("kii->ki", normal)
-        diagonal += damping[:, None] * np.abs(diagonal) + 1e-300
-        return np.asarray(np.linalg.solve(normal, pull[:, :, None]))[:, :-1, 0]
-
-    def refine(self, directions: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Damped Gauss-Newton steps. Returns the directions, their values, gains and weights."""
-        value, slope = self.apply(directions)
-        (gain, weight), damping = self.gains(value), np.full(_REFINED, 0.1)
-        for _ in range(_STEPS):
-            trial = directions + self._step(value, slope, weight, damping)
-            trial_value, trial_slope = self.apply(trial)
-            trial_gain, trial_weight = self.gains(trial_value)
-            better, news = trial_gain > gain, (trial, trial_value, trial_slope, trial_gain, trial_weight)
-            for kept, new in zip((directions, value, slope, gain, weight), news, strict=True):
-                kept[better] = new[better]
-            damping = np.where(better, damping / 4, damping * 8)
-        return directions, value, gain, weight
+    exponent: float = 1.0
+    spread: float = 1.0  # of the argument over the rows, in the drawn directions
+    features: str = "plain"  # or "logarithms", which gives a power law, "product" or "quadratic"
 
 
-def propose_ridges(survey: Survey) -> list[Proposal]:
-    at, rng, settings = survey.at, survey.rng, survey.problem.settings
-    function = _FUNCTIONS[rng.integers(len(_FUNCTIONS))]
-    features = _features(survey, logarithms=function == "exp" and rng.random() < 0.6)  # a power law
-    if not (
-        len(features) > 1
-        and settings.allows(function)
+_RIDGES = (  # drawn from
+    Ridge("tanh"),
+    Ridge("gaussian"),
+    Ridge("ramp"),
+    Ridge("power", 2.0),
+    Ridge("exp"),
+    Ridge("exp", features="logarithms"),
+    Ridge("sin", spread=1.5),
+    Ridge("sin", spread=2.0, features="product"),
+)
+_MAX_INPUTS = {"plain": 8, "logarithms": 8, "product": 2, "quadratic": 3}
+_NODES_PER_INPUT = 3
+_DRAWS, _REFINED = 40, 3
+_REFIT_GAIN = 1.7  # a joint refit gets much more from a new node than it explains on arrival
+_UNREAD_ODDS = 0.2  # of an input that is not in the equation, against 1 for each time that one is read
+
+
+def _feature(forecast: Forecast, source: Source, ridge: Ridge) -> Shape:
+    """A long-tailed positive input enters by its logarithm."""
+    first = source.knots[0]
+    middle = source.knots[len(source.knots) // 2]
+    last = source.knots[-1]
+    is_skewed = ridge.features == "logarithms" or (
+        ridge.features == "plain" and last - middle > 2.5 * (middle - first)
+    )
+    # On a narrower range than a tenth, the exponents would run into the hundreds.
+    if is_skewed and source.bounds[0] > 0 and last > 1.1 * first and forecast.problem.settings.allows("log"):
+        return Shape(source.number, "log")
+    return Shape(source.number, shift=source.centre)
+
+
+def _inputs(forecast: Forecast, most: int) -> list[Source]:
+    rng = forecast.rng
+    numeric = [source for source in forecast.numeric if not forecast.problem.monotone[source.number]]
+    odds = _UNREAD_ODDS + forecast.is_read[[source.number for source in numeric]]
+    count = min(len(numeric), most)
+    count = count if count < 3 or rng.random() < 0.6 else int(rng.integers(2, count))
+    return [numeric[i] for i in np.sort(np.argsort(rng.exponential(size=len(odds)) / odds)[:count])]
+
+
+def _pairs(ridge: Ridge, count: int) -> list[tuple[int, int]]:
+    if ridge.features == "quadratic":
+        return list(combinations_with_replacement(range(count), 2))
+    return [(0, 1)] if ridge.features == "product" else []
+
+
+def _inner_node(ridge: Ridge, features: list[Shape], means: Floats, slopes: Floats, bias: float) -> Node:
+    """`bias + slopes @ design`. With a product of two features, that is written as one product."""
+    if ridge.features == "product":
+        a, b, c = slopes.tolist()
+        shifts = features[0].shift + means[0] - b / c, features[1].shift + means[1] - a / c
+        product = tuple(
+            Shape(f.source, shift=float(shift)) for f, shift in zip(features, shifts, strict=True)
+        )
+        return Node(float(bias - a * b / c), (Term(c, product),))
+    lines, terms = slopes[: len(features)].copy(), []
+    bias -= float(lines @ means)
+    for (a, b), slope in zip(_pairs(ridge, len(features)), slopes[len(features) :].tolist(), strict=True):
+        terms.append(Term(slope, (features[a], features[b])))
+        lines[a] -= slope * means[b]
+        lines[b] -= slope * means[a]
+        bias += slope * means[a] * means[b]
+    return Node(
+        float(bias), (*(Term(slope, (f,)) for slope, f in zip(lines.tolist(), features, strict=True)), *terms)
+    )
+
+
+def _add(root: int, inner: Node, ridge: Ridge, weight: float, mean: float, network: Network) -> Network:
+    network, value = appended(network, inner)
+    term = Term(weight, (Shape(value, ridge.function, exponent=Held(ridge.exponent)),))
+    return with_term(network, root, len(network.nodes[root].terms), term, -weight * mean)
+
+
+def _design(forecast: Forecast, ridge: Ridge, features: list[Shape]) -> tuple[Floats, Floats]:
+    """The centred features, their products where the ridge has them, and a row of ones; and the means."""
+    values = np.array([feature(forecast.value(feature.source)) for feature in features])
+    means = values.mean(axis=1)
+    values -= means[:, None]
+    products = [values[a] * values[b] for a, b in _pairs(ridge, len(features))]
+    return np.vstack([values, *products, np.ones(forecast.problem.n_rows)]), means
+
+
+def fit_ridge(forecast: Forecast, ridge: Ridge) -> list[Proposal]:
+    at = forecast.at
+    rng = forecast.rng
+    settings = forecast.problem.settings
+    rows = forecast.problem.n_rows
+    own_nodes = 4 + FUNCTIONS[ridge.function].size
+    root = forecast.choose(forecast.roots)
+    most = int(min((forecast.room - own_nodes) / _NODES_PER_INPUT, _MAX_INPUTS[ridge.features]))
+    is_allowed = (
+        settings.allows(ridge.function, ridge.exponent)
         and settings.allows("power")
         and settings.hidden_layers
+    )
+    if (
+        most < 1
+        or not is_allowed
+        or len(sources := _inputs(forecast, most)) < 2 - (ridge.features == "quadratic")
     ):
         return []
-    raw = np.array([feature(at.value(feature.source)) for feature in features])
-    means, spreads, (rows, constants) = raw.mean(axis=1), raw.std(axis=1), at.basis.shape
-    pursuit = _Pursuit(
-        survey, function, np.vstack([(raw - means[:, None]) / spreads[:, None], np.ones(rows)])
+    features = [_feature(forecast, source, ridge) for source in sources]
+    design, means = _design(forecast, ridge, features)
+    spreads = np.sqrt(np.einsum("ki,ki->k", design, design) / rows) + 1e-300
+    draws = rng.normal(size=(_DRAWS, len(design)))
+    draws[:, :-1] *= (
+        ridge.spread * rng.uniform(0.4, 1.3, (_DRAWS, 1)) / np.linalg.norm(draws[:, :-1], axis=1)[:, None]
     )
-    columns = _DRAWS + _STEPS * _REFINED * len(pursuit.design)
-    survey.problem.meter.charge(1000 + rows * columns * (0.004 + 8e-5 * constants))
-    directions, value, gain, weight = pursuit.refine(pursuit.draw())
-    cost, proposals = 3 + JOIN_COST + 1.75 * len(features) + FUNCTIONS[function].cost, []
-    for k in np.argsort(-gain)[:2]:
-        slopes = directions[k, :-1] / spreads
-        terms = tuple(Term(float(slope), (feature,)) for slope, feature in zip(slopes, features, strict=True))
-        inner = Node(float(directions[k, -1] - slopes @ means), terms)
-        edits = [
-            partial(_add, inner, function, float(c), float(-c * value[k].mean()))
-            for c in (weight[k], GENTLE * weight[k])
-        ]
-        proposals.append(
-            Proposal(float(survey.promise(_REFIT_GAIN * gain[k], cost)), ("ridge", rng.random()), *edits)
-        )
-    return proposals
+    draws[:, -1] *= 0.7 * ridge.spread
+    code = CODES[ridge.function]
+    stiffness = 100 * forecast.stiffness(forecast.reaches[root])
+    charge(250 + rows * (_DRAWS + 4 * _REFINED * (len(design) + 2)) * (0.004 + 6e-5 * len(at.root)))
+    direction, gain, weight, mean = pursue(
+        code,
+        ridge.exponent,
+        draws,
+        _REFINED,
+        design / spreads[:, None],
+        at.by_node[root],
+        at.basis,
+        at.leftover,
+        stiffness,
+    )
+    if not (gain > 0 and direction.all()):
+        return []
+    inner = _inner_node(ridge, features, means, (direction / spreads)[:-1], direction[-1])
+    nodes = own_nodes + _NODES_PER_INPUT * (len(design) - 1 - (ridge.features == "product"))
+    new_inputs = np.count_nonzero(forecast.is_read[[feature.source for feature in features]] == 0)
+    length = len(design) + 1 + NODE_COST * nodes + JOIN_COST + function_cost(code, ridge.exponent, True, True)
+    promise = forecast.worth(_REFIT_GAIN * gain) - forecast.price(
+        length + new_inputs * forecast.prices.new_input, nodes
+    )
+    edits = [partial(_add, root, inner, ridge, share * weight, mean) for share in (1.0, GENTLE)]
+    return [Proposal(float(promise), ("add node", rng.random()), *edits)]
+
+
+def propose_ridge(forecast: Forecast) -> list[Proposal]:
+    return fit_ridge(forecast, _RIDGES[forecast.choose(range(len(_RIDGES)))])

@@ -1,124 +1,180 @@
-"""The places where a term can be added, and which of them are worth a closer look.
+"""Choosing the pairs of site and source that are worth pricing, and opening a site for a new term."""
 
-At a site, a new curve d(u) would change the output by site * d(u). Every site is screened against every
-source by binning alone.
-"""
-
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 
-from kanbench.fitting.dictionary.costs import JOIN_COST, factor_cost
+from kanbench.fitting.dictionary.costs import JOIN_COST, NODE_COST
 from kanbench.fitting.dictionary.sources import Source
-from kanbench.fitting.edits.survey import Survey, signature
-from kanbench.fitting.solver.linearisation import Place
-from kanbench.network import binning
-from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
-from kanbench.network.library import FUNCTIONS
-from kanbench.network.simplify import lone_linear
-from kanbench.network.surgery import with_node, with_term
+from kanbench.fitting.edits import screening
+from kanbench.fitting.edits.forecast import Forecast, Place
+from kanbench.fitting.edits.screening import ARGUMENT, AT_NODE, INPUT, KIND, NODE_MULTIPLIER, PARTNER, SUM
+from kanbench.fitting.problem.work import charge
+from kanbench.network.constants import ONE, ZERO
+from kanbench.network.graph import Factor, Floats, Ints, Network, Node, Shape, Term
+from kanbench.network.surgery import appended, with_node, with_term
 
-_MAX_SITES = 96
-
-
-class Site(NamedTuple):
-    vector: Floats
-    reach: float  # the largest new curve for which the vector is a fair guide
-    node: int  # a new term may read the nodes before this one
-    # Gives the network in which the site is a node of its own, and that node's index
-    opened: Callable[[Network], tuple[Network, int]]
-    key: Hashable
-    cost: float = 0.0
-    parents: tuple[Factor, ...] = ()  # factors that the new term starts with
-    place: Place | None = None  # the term that the site multiplies
+_MAX_SITES = 56  # besides the sums
+_MAX_SOURCES = 24  # screened in a round: those in the equation, and others by chance
+_SUM_BONUS = 1.5  # a plain term is the cheapest edit
+_SURE_SHARE = (
+    2 / 3
+)  # of the pairs are the best by screening. It ignores the present constants, so it can err.
+_HIDDEN_SOURCE_CHANCE = 0.3
+_MULTIPLIERS = ("linear", "linear", "exp", "reciprocal")  # 1 + d, exp(d) and 1 / (1 - d) agree for small d
 
 
-def _existing(index: int, network: Network) -> tuple[Network, int]:
-    return network, index
-
-
-def open_argument(place: Place, position: int, centre: float, network: Network) -> tuple[Network, int]:
-    """f(a*(u - s)) becomes f(a*h), with a new node h = u - s."""
+def open_argument(place: Place, centre: float, network: Network) -> tuple[Network, int]:
+    """f(a*(u - s)) becomes f(a*h), with a new node h = u - s. Returns that node's index."""
     weight, factors = network.nodes[place.node].terms[place.position]
-    factor, index = factors[position], len(network.nodes)
+    factor = factors[place.slot]
     assert isinstance(factor, Shape)
-    inner = Node(centre - factor.shift, (Term(1.0, (Shape(factor.source, shift=centre),)),))
-    outer = factor._replace(source=network.n_inputs + index, shift=0.0)
-    term = Term(weight, (*factors[:position], outer, *factors[position + 1 :]))
-    return with_term(with_node(network, index, inner), place.node, place.position, term), index
-
-
-def _open_multiplier(place: Place, network: Network) -> tuple[Network, int]:
-    """The term gains the factor h, with a new node h = 1."""
-    (weight, factors), index = network.nodes[place.node].terms[place.position], len(network.nodes)
-    term = Term(weight, (*factors, Shape(network.n_inputs + index)))
-    return with_term(with_node(network, index, Node(1.0)), place.node, place.position, term), index
-
-
-def _term_sites(survey: Survey, place: Place) -> Iterator[Site]:
-    """As a multiplier of the term, inside one of its factors, or in a new product with one of them."""
-    at, factors, n_inputs = survey.at, place.term.factors, survey.network.n_inputs
-    key = signature(factors, n_inputs)
-    if len(factors) < survey.problem.settings.max_factors:
-        opened, cost = partial(_open_multiplier, place), 0.5 + 1.5 * JOIN_COST
-        yield Site(at.contribution(place), 2.0, place.node, opened, ("times", key), cost, place=place)
-    for position, factor in enumerate(factors):
-        f, source = place.first_factor + position, survey.inputs.get(factor.source)
-        if isinstance(factor, Shape) and source and not lone_linear(place.term):
-            opened = partial(open_argument, place, position, source.centre)
-            vector = at.by_factor[f] * at.slopes[f] * factor.scale
-            reach = 1.5 / abs(factor.scale) if FUNCTIONS[factor.function].fits_scale else np.ptp(source.knots)
-            yield Site(vector, float(reach), place.node, opened, ("inside", key, position), 0.25 + JOIN_COST)
-        if len(factors) > 1 and source:
-            yield _product_site(survey, place.node, factor, at.values[f], ("beside", key, position))
-
-
-def _product_site(survey: Survey, node: int, factor: Factor, values: Floats, key: Hashable) -> Site:
-    reach = 2 * survey.reaches[node] / float(np.abs(values).max() + 1e-300)
-    vector, cost = survey.at.by_node[node] * values, factor_cost(factor) + JOIN_COST
-    return Site(vector, reach, node, partial(_existing, node), key, cost, (factor,))
-
-
-def _sites(survey: Survey) -> list[Site]:
-    """Each node, and a sample of the other sites."""
-    at, settings, last = survey.at, survey.problem.settings, len(survey.network.nodes) - 1
-    sites = []
-    for k, node in enumerate(survey.network.nodes):
-        key = ("node", k == last, len(node.terms))
-        sites.append(Site(at.by_node[k], survey.reaches[k], k, partial(_existing, k), key))
-    others = [site for place in at.places for site in _term_sites(survey, place)]
-    for j, source in survey.inputs.items():
-        if settings.max_factors > 1 and settings.allows("power") and not source.is_categorical:
-            k = last if survey.rng.random() < 0.7 else int(survey.rng.integers(last + 1))
-            centred = Shape(j, shift=float(source.knots[len(source.knots) // 2]))
-            others.append(_product_site(survey, k, centred, centred(at.value(j)), ("with", j)))
-    return sites + [others[i] for i in survey.rng.permutation(len(others))[:_MAX_SITES]]
-
-
-def promising_pairs(survey: Survey, count: int) -> list[tuple[Site, Source]]:
-    """The pairs of site and source that are worth pricing: most by their binned gain, some by chance."""
-    at, n_inputs = survey.at, survey.network.n_inputs
-    sites, sources = _sites(survey), list(survey.inputs.values())
-    if at.places:  # one node a round is offered as a source
-        index = n_inputs + int(survey.rng.integers(len(at.nodes)))
-        if (
-            index < survey.network.outputs[0]
-            and survey.rng.random() < 0.4
-            and (source := survey.source(index))
-        ):
-            sources.append(source)
-    vectors = np.stack([site.vector for site in sites], axis=1)
-    stiffness = np.array([3 * survey.stiffness(site.reach) for site in sites])
-    gains = np.array(
-        [binning.binned_gain(vectors, stiffness, at.leftover, s.bins, len(s.knots)) for s in sources]
+    network, inner = appended(
+        network, Node(centre - factor.shift, (Term(ONE, (Shape(factor.source, shift=centre),)),))
     )
-    survey.problem.meter.charge(15 * len(sites) + vectors.size * (0.003 + 0.0005 * len(sources)))
-    gains[:, : len(at.nodes)] *= 1.5  # a plain term is the cheapest edit
-    readable = np.array([[s.index < n_inputs + site.node for site in sites] for s in sources])
-    order = np.argsort(-gains, axis=None)
+    outer = factor._replace(source=inner, shift=ZERO)
+    term = Term(weight, (*factors[: place.slot], outer, *factors[place.slot + 1 :]))
+    return with_term(network, place.node, place.position, term), inner - network.n_inputs
+
+
+class Site:
+    def __init__(self, forecast: Forecast, row: Ints, vector: Floats, reach: float) -> None:
+        self.forecast, self.vector, self.reach = forecast, vector, reach
+        self.kind, self.node, self.part = row.tolist()
+        node = forecast.network.nodes[self.node]
+        allows = forecast.problem.settings.allows
+        # What opening the site adds, and then what an offset to the new curve adds: (length, nodes)
+        self.cost = (0.0, float(len(node.terms) + (node.bias != 0) == 1))
+        self.offset_cost = (0.0, 0.0)
+        self.multiplier = "linear"
+        if self.kind == SUM:
+            self.offset_cost = (1 + NODE_COST, 1.0) if node.bias == 0 else (0.0, 0.0)
+        elif self.kind == ARGUMENT:
+            self.cost = JOIN_COST + NODE_COST, 1.0
+        elif self.kind in (PARTNER, INPUT):
+            length, nodes = forecast.lengths.factors[self.part] if self.kind == PARTNER else (3.75, 3.0)
+            self.cost = (length + JOIN_COST, nodes + self.cost[1])
+            self.offset_cost = (1.5 + JOIN_COST, 2.0)
+        else:
+            self.cost = 1.5 * JOIN_COST + 2 * NODE_COST, 0.0
+            if allows("exp") and allows("power", -1):
+                self.multiplier = _MULTIPLIERS[forecast.choose(range(len(_MULTIPLIERS)))]
+
+    @cached_property
+    def place(self) -> Place:
+        return self.forecast.place(self.part)
+
+    @cached_property
+    def key(self) -> Hashable:
+        if self.kind in (SUM, NODE_MULTIPLIER):
+            return (
+                self.kind,
+                self.node in self.forecast.roots,
+                len(self.forecast.network.nodes[self.node].terms),
+            )
+        return (
+            (self.kind, self.part)
+            if self.kind == INPUT
+            else (self.kind, self.forecast.key(self.place.term), self.place.slot)
+        )
+
+    def add(self, factor: Factor, weight: float, offset: float, network: Network) -> Network:
+        """The network with the curve `weight * factor + offset` at this site."""
+        if self.kind in (PARTNER, INPUT):
+            if offset:
+                network, inner = appended(network, Node(offset / weight, (Term(ONE, (factor,)),)))
+                factor = Shape(inner)
+            median = _medians(self.forecast)[self.part] if self.kind == INPUT else 0.0
+            partner = self.place.factor if self.kind == PARTNER else Shape(self.part, shift=float(median))
+            return _with_new_term(network, self.node, Term(weight, (partner, factor)), ZERO)
+        term, offset = Term(weight, (factor,)), offset or ZERO
+        if self.kind == SUM:
+            return _with_new_term(network, self.node, term, offset)
+        if self.kind == ARGUMENT:
+            centre = self.forecast.inputs[self.place.factor.source].centre
+            return _with_new_term(*open_argument(self.place, centre, network), term, offset)
+        return self._multiplied(term, offset, network)
+
+    def _multiplied(self, term: Term, offset: float, network: Network) -> Network:
+        if self.multiplier == "exp":
+            network, inner = appended(network, Node(offset, (term,)))
+            multiplier = Shape(inner, "exp")
+        else:
+            way = ONE if self.multiplier == "linear" else -ONE
+            network, inner = appended(
+                network, Node(ONE + way * offset, (Term(way * term.weight, term.factors),))
+            )
+            multiplier = Shape(inner, exponent=way)
+        if self.kind == NODE_MULTIPLIER:
+            node = network.nodes[self.node]
+            network, whole = appended(network, Node(node.bias, node.terms))
+            return with_node(
+                network, self.node, node._replace(bias=ZERO, terms=(Term(ONE, (Shape(whole), multiplier)),))
+            )
+        weight, factors = network.nodes[self.node].terms[self.place.position]
+        return with_term(network, self.node, self.place.position, Term(weight, (*factors, multiplier)))
+
+
+def _with_new_term(network: Network, node: int, term: Term, offset: float) -> Network:
+    return with_term(network, node, len(network.nodes[node].terms), term, offset)
+
+
+def _medians(forecast: Forecast) -> Floats:
+    problem = forecast.problem
+    if "medians" not in problem.cache:
+        problem.cache["medians"] = np.median(problem.X[:1000], axis=0)
+    return problem.cache["medians"]
+
+
+def _sources(forecast: Forecast) -> list[Source]:
+    sources, rng = list(forecast.inputs.values()), forecast.rng
+    if len(sources) > _MAX_SOURCES:
+        ranks = rng.random(len(sources)) - 0.7 * (forecast.is_read[list(forecast.inputs)] > 0)
+        sources = [sources[i] for i in np.argsort(ranks)[:_MAX_SOURCES]]
+    hidden = len(forecast.network.nodes) - 1
+    if hidden and rng.random() < _HIDDEN_SOURCE_CHANCE:
+        sources += filter(None, [forecast.source(forecast.network.n_inputs + forecast.choose(range(hidden)))])
+    return sources
+
+
+def promising_pairs(forecast: Forecast, count: int) -> list[tuple[Site, Source]]:
+    at = forecast.at
+    rng = forecast.rng
+    problem = forecast.problem
+    n_nodes = len(forecast.network.nodes)
+    sources = _sources(forecast)
+    lines = [s.number for s in sources if s.number < problem.n_inputs and not s.is_categorical]
+    lines = lines if problem.settings.allows("power") else []
+    hosts = np.where(rng.random(len(lines)) < 0.7, n_nodes - 1, rng.integers(n_nodes, size=len(lines)))
+    table = screening.list_sites(
+        forecast.program, problem.settings.max_factors, np.array(lines, np.int64), hosts
+    )
+    if len(table) > n_nodes + _MAX_SITES:
+        table = table[
+            np.append(np.arange(n_nodes), n_nodes + rng.permutation(len(table) - n_nodes)[:_MAX_SITES])
+        ]
+    shared = forecast.program, at, problem.rows.inputs, _medians(forecast), forecast.reaches
+    vectors, reaches = screening.unit_vectors(table, *shared)
+    residual = (at.leftover / np.sqrt(at.leftover @ at.leftover / problem.n_rows + 1e-300)).astype(np.float32)
+    stiffness = 3 * forecast.stiffness(reaches)
+    gains = np.array([screening.binned_gains(vectors, stiffness, residual, source) for source in sources])
+    charge(
+        150
+        + 8 * len(sources)
+        + problem.n_rows * (0.003 * len(table) + len(sources) * (0.006 + 0.00025 * len(table)))
+    )
+    gains[:, table[:, KIND] == SUM] *= _SUM_BONUS
+    readable = np.array([source.number for source in sources])[:, None] < problem.n_inputs + table[:, AT_NODE]
+    order = np.argsort(-gains, axis=None, kind="stable")
     order = order[readable.flat[order]]
-    sure = 2 * count // 3
-    chosen = np.concatenate([order[:sure], survey.rng.permutation(order[sure:])[: count - sure]])
-    return [(sites[i % len(sites)], sources[i // len(sites)]) for i in chosen.tolist()]
+    sure = round(_SURE_SHARE * count)
+    sites: dict[int, Site] = {}
+    pairs = []
+    for chosen in [*order[:sure].tolist(), *rng.permutation(order[sure:])[: count - sure].tolist()]:
+        source, k = divmod(chosen, len(table))
+        if k not in sites:
+            charge(12 + 0.002 * problem.n_rows)
+            sites[k] = Site(forecast, table[k], *screening.site_vector(table[k], *shared))
+        pairs.append((sites[k], sources[source]))
+    return pairs

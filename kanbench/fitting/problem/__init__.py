@@ -1,1 +1,1 @@
-"""What is fitted: the rows, the loss and the allowance of work."""
+"""What is fitted: the rows and their weights, the loss, the box and the count of work."""

@@ -1,44 +1,81 @@
 """One output's rows, loss and constraints, as every stage sees them."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kanbench.fitting.problem.budget import Meter
 from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.rows import Rows
+from kanbench.fitting.problem.work import charge
 from kanbench.fitting.settings import Settings
-from kanbench.network import intervals
-from kanbench.network.graph import Floats, Network
-from kanbench.network.kernels import Ints
-from kanbench.network.program import Program
+from kanbench.network.certificate import widened_box
+from kanbench.network.graph import Floats, Ints, Mask, Network
+from kanbench.network.intervals import GAP_LOW, PROVED
+from kanbench.network.proof import first_violation, value_bounds
 
-ROWS_PER_CHUNK = 2048  # a chunk's Jacobian stays in cache, and memory does not grow with the rows
-EXACT = 1e-25  # the share of the null deviance at which rounding error is all that is left
-
-
-class Chunk(NamedTuple):
-    inputs: Floats  # inputs by rows
-    y: Floats
-    weights: Floats
-    root_weights: Floats
+# The one tolerance: a fit is exact when this share of the null deviance, or of the targets' square, is left.
+EXACT = 1e-22
+_GAP_NEIGHBOURS = 10  # distinct values on each side, whose spacing a gap is compared with
+_GAP_WIDTH = 25  # times that spacing. Among evenly random values one in a million gaps is as wide.
 
 
-@dataclass(frozen=True)
+def _widest_gap(u: Floats) -> tuple[float, float]:
+    """The stretch of an input's range that is most plainly empty, or (0, 0)."""
+    values, k = np.unique(u), _GAP_NEIGHBOURS
+    if len(values) < 4 * k:
+        return 0.0, 0.0
+    left = values[k : -k - 1]
+    right = values[k + 1 : -k]
+    spacing = (left - values[: -2 * k - 1] + values[2 * k + 1 :] - right) / (2 * k)
+    at = int(((right - left) / spacing).argmax())
+    return (left[at], right[at]) if right[at] - left[at] > _GAP_WIDTH * spacing[at] else (0.0, 0.0)
+
+
+def boxes(X: Floats, levels: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """The box with its margin, and the box that holds only the rows' own ranges, less their gaps."""
+    wide, tight = (np.zeros((X.shape[1], 4)) for _ in range(2))
+    wide[:, :GAP_LOW] = widened_box(X, levels)
+    tight[:, :GAP_LOW] = widened_box(X, levels, margin=0)
+    for j in np.flatnonzero(np.array(levels) == 0):
+        tight[j, GAP_LOW:] = _widest_gap(X[~np.isnan(X[:, j]), j])
+    return wide, tight
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     X: Floats
     y: Floats
     weights: Floats
     loss: Loss
     settings: Settings
-    levels: tuple[int, ...]
-    box: Floats
+    levels: tuple[int, ...]  # for each input, its number of categories; 0 for a number
     monotone: Ints
-    meter: Meter = field(default_factory=Meter)
-    map: Callable[..., Iterator[Any]] = map  # a thread pool's, for large tables
+    wide_box: Floats
+    tight_box: Floats
+    is_tight: bool = False  # equations need be proved only on the tight box
+    cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what later stages derive from it
+
+    @classmethod
+    def of(
+        cls,
+        X: Floats,
+        y: Floats,
+        settings: Settings | None = None,
+        weights: Floats | None = None,
+        levels: tuple[int, ...] | None = None,
+        monotone: Any = None,
+    ) -> "Problem":
+        settings = settings or Settings()
+        levels = levels or (0,) * X.shape[1]
+        weights = np.ones(len(y)) if weights is None else weights / np.mean(weights)
+        directions = np.zeros(len(levels), np.int64) if monotone is None else np.array(monotone, np.int64)
+        return cls(X, y, weights, settings.make_loss(), settings, levels, directions, *boxes(X, levels))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what can be derived again."""
+        return {item.name: getattr(self, item.name) for item in fields(self)} | {"cache": {}}
 
     @property
     def n_rows(self) -> int:
@@ -48,22 +85,39 @@ class Problem:
     def n_inputs(self) -> int:
         return self.X.shape[1]
 
-    def subset(self, rows: Ints | slice) -> "Problem":
+    @property
+    def box(self) -> Floats:
+        return self.tight_box if self.is_tight else self.wide_box
+
+    def subset(self, rows: Ints | Mask | slice) -> "Problem":
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
-    def _chunk(self, rows: slice) -> Chunk:
-        weights = self.weights[rows]
-        return Chunk(np.ascontiguousarray(self.X[rows].T), self.y[rows], weights, np.sqrt(weights))
+    def variant(self, rows: int, is_tight: bool) -> "Problem":
+        """On at most that many of the first rows, which are in random order, and on either box."""
+        key = min(rows, self.n_rows), is_tight
+        if key == (self.n_rows, self.is_tight):
+            return self
+        if key not in self.cache:
+            self.cache[key] = replace(self.subset(slice(rows)), is_tight=is_tight)
+        return self.cache[key]
 
     @cached_property
-    def whole(self) -> Chunk:
-        return self._chunk(slice(None))
+    def root_weights(self) -> Floats:
+        return np.sqrt(self.weights)
 
     @cached_property
-    def chunks(self) -> list[Chunk]:
-        if self.n_rows <= 2 * ROWS_PER_CHUNK:
-            return [self.whole]
-        return [self._chunk(slice(i, i + ROWS_PER_CHUNK)) for i in range(0, self.n_rows, ROWS_PER_CHUNK)]
+    def rows(self) -> Rows:
+        return Rows(
+            np.array(self.X.T, order="C"),
+            np.array(self.y, ndmin=2),
+            self.root_weights[None],
+            self.loss.family,
+            self.loss.link,
+            self.box,
+            self.monotone,
+            self.floor,
+            self.dispersion,
+        )
 
     @cached_property
     def mean(self) -> float:
@@ -75,14 +129,25 @@ class Problem:
 
     @cached_property
     def floor(self) -> float:
-        """The deviance below which differences are rounding error."""
-        return EXACT * self.null_deviance + 1e-29 * self.n_rows * self.mean**2 + 1e-300
+        """The deviance at which a fit is exact."""
+        root = self.at_mean[0]
+        return EXACT * self.null_deviance + 1e-28 * float(root @ root) * self.null_eta**2 + 1e-290
+
+    @property
+    def null_eta(self) -> float:
+        return self.loss.to_eta(self.mean)
+
+    @cached_property
+    def at_mean(self) -> tuple[Floats, Floats]:
+        """The roots of the Fisher weights and the working residuals of the best constant."""
+        return self.loss.working(self.y, np.full(self.n_rows, self.null_eta), self.root_weights)
 
     @cached_property
     def dispersion(self) -> float:
-        """What a useless constant gains, over the mean deviance. It is 1 for unweighted squared error."""
-        eta = np.full(self.n_rows, self.loss.link(self.mean))
-        root, residual = self.loss.working(self.y, eta, self.whole.root_weights)
+        """What a useless constant gains, over the mean deviance. It is 1 for the squared error."""
+        if self.loss == Loss():
+            return 1.0
+        root, residual = self.at_mean
         gain = (root**2 @ residual**2) / (root @ root)
         return float(gain * self.n_rows / (self.null_deviance + self.floor))
 
@@ -91,46 +156,37 @@ class Problem:
         return np.flatnonzero(self.X.min(axis=0) < self.X.max(axis=0)).tolist()
 
     @cached_property
-    def few_valued(self) -> NDArray[np.bool_]:
-        """The inputs that are categories or take two values: nothing lies between those."""
-        two = ((self.X.min(axis=0) == self.X) | (self.X.max(axis=0) == self.X)).all(axis=0)
-        return two | (np.array(self.levels) > 0)
-
-    @cached_property
-    def input_cost(self) -> float:
-        """In constants, for each input that an equation reads. The more there are, the more fit by chance."""
-        return max(0.0, 3 * float(np.log(max(len(self.varying), 1) / 6)))
-
-    @cached_property
     def is_constrained(self) -> bool:
         return bool(self.monotone.any())
 
     def row_deviances(self, network: Network) -> Floats:
         """Weighted, and huge but finite where the network overflows."""
         deviances = self.weights * self.loss.deviance(self.y, self.loss.mean(network.predict(self.X)[:, 0]))
-        return np.where(deviances < 1e140, np.maximum(deviances, 0), 1e140)
+        return np.where(deviances < 1e280, np.maximum(deviances, 0), 1e280)
 
     def is_exact(self, deviance: float) -> bool:
-        return deviance <= 1e3 * self.floor
+        return deviance <= self.floor
+
+    def unexplained(self, deviance: float) -> float:
+        return (deviance + self.floor) / (self.null_deviance + self.floor)
 
     def noise(self, deviance: float) -> float:
         """The variance of one working residual."""
         return self.dispersion * (deviance + self.floor) / self.n_rows
 
-    def first_undefined(self, program: Program, theta: Floats) -> int:
-        return intervals.bounds(*program[:3], theta, self.box, -1)[0]
+    def bounds(self, network: Network, box: Floats | None = None) -> Floats | None:
+        """Each value's bounds on the box, or None where the network may be undefined there."""
+        program = network.program
+        failed, known = value_bounds(program, program.theta, self.box if box is None else box)
+        return known if failed == PROVED else None
 
-    def first_not_monotone(self, program: Program, theta: Floats) -> int:
-        if not self.is_constrained:
-            return intervals.PROVED
-        self.meter.charge(5 * len(program.factors))
-        return intervals.first_not_monotone(*program[:3], theta, self.box, self.monotone, program.outputs[0])
-
-    def admits(self, network: Network) -> bool:
+    def admits(self, network: Network, box: Floats | None = None) -> bool:
         """Whether the certificate holds for a symbolic network."""
         program = network.program
-        return (
-            bool(np.isfinite(program.theta).all())
-            and self.first_undefined(program, program.theta) == intervals.PROVED
-            and self.first_not_monotone(program, program.theta) == intervals.PROVED
-        )
+        box = self.box if box is None else box
+        if self.bounds(network, box) is None:
+            return False
+        if self.is_constrained:
+            charge(4 * len(program.factors))
+            return first_violation(program, program.theta, box, self.monotone) == PROVED
+        return True

@@ -1,1 +1,1 @@
-"""The objective, and the search that lowers it."""
+"""The objective, the jobs that lower it, and the archive that they fill."""

@@ -1,219 +1,329 @@
-"""Local search over equations: add, swap and drop, with a refit of all constants after each edit."""
+"""Iterated local search over equations: grow, swap and drop, with a refit of all constants after each
+edit."""
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from kanbench.fitting.edits.additions import find_additions, propose_additions
-from kanbench.fitting.edits.drops import Removal, combine, find_removals, propose_rewrites
-from kanbench.fitting.edits.ridges import propose_ridges
-from kanbench.fitting.edits.survey import Proposal, Survey
-from kanbench.fitting.edits.swaps import propose_swaps
-from kanbench.fitting.search.scoring import Scored
-from kanbench.fitting.search.workshop import Workshop
+from kanbench.fitting.edits.drops import Drops
+from kanbench.fitting.edits.forecast import Forecast, Prices, Proposal
+from kanbench.fitting.edits.merges import merge_by_chance
+from kanbench.fitting.edits.rewrites import rewrites
+from kanbench.fitting.edits.ridges import propose_ridge
+from kanbench.fitting.edits.screening import NODE_MULTIPLIER, TERM_MULTIPLIER
+from kanbench.fitting.edits.swaps import (
+    multiply,
+    multiply_node,
+    replacements,
+    restructure_by_chance,
+    swap_by_chance,
+)
+from kanbench.fitting.edits.waves import propose_wave
+from kanbench.fitting.problem.losses import NORMAL
+from kanbench.fitting.problem.work import charge, meter
+from kanbench.fitting.search.archive import Archive
+from kanbench.fitting.search.objective import Candidate, Objective
+from kanbench.fitting.solver.fit import Fit, minimise, pass_cost
 from kanbench.fitting.solver.jumps import place_jumps
-from kanbench.fitting.solver.marquardt import Fit, evaluate, minimise
-from kanbench.network.algebra import expansions, factorisations
 from kanbench.network.graph import Network
-from kanbench.network.size import output_sizes
+from kanbench.network.surgery import single
 
-_PAIRS = 27  # of site and source, priced in a round
+_PAIRS = 20  # of site and source, priced in a round
 _BATCH = 3  # additions in one edit
+_MANY_ROWS = 8000  # from here refits are dear and forecasts sound, so both of those are doubled
 _SWAPS = 2  # places tried in a round
+# The chance in a round of each dearer kind of proposal
+_RIDGE_CHANCE, _MERGE_CHANCE, _RESTRUCTURE_CHANCE, _WAVE_CHANCE = 0.8, 0.4, 0.7, 0.5
 _WIDTH, _TRIES = 2, 5  # edits refitted in a round: once one has paid, and at most
-_BRIEF, _POLISH = 4, 6  # solver steps to try an edit, and after it is chosen
-_STALLS = 2  # rounds without progress before a kick
-_SHORT = 60  # up to this size, algebra is worth trying
+_BRIEF, _POLISH, _CONVERGE = 4, 6, 20  # solver steps to try an edit, after it is chosen, and at a standstill
+_CHEAP_PASS = 60  # microseconds. Where a pass costs less, the solver gets more steps, up to fourfold.
+_STALLS = 2  # rounds without progress that end a descent
+_FAILURE_DISCOUNT = 0.25  # on an edit's promise, for each time that it has failed
+_REWRITE_SIZE, _REWRITES = 70, 3  # up to this size, this many rewrites are tried at a standstill
+_OVERSHOOT = 0.5  # the most by which a descent may exceed the size limit, before it is cut back
 
 
-class Search:
-    def __init__(self, shop: Workshop, start: Fit, max_size: float = math.inf) -> None:
-        self.shop, self.problem, self.max_size = shop, shop.problem, min(max_size, shop.max_size)
-        self.now, self.survey = shop.record(start)
-        self.failures: Counter[Hashable] = Counter()
-        self.suspects: set[Hashable] = set()  # drops that failed in company, and now go alone
-        self.stalls = self.vain_kicks = 0
-        self.best = self.now._replace(score=math.inf) if self.now.size > self.max_size else self.now
+class Trial(NamedTuple):
+    change: float  # of the score, as far as a brief refit shows
+    fit: Fit
+    key: tuple
 
-    def _move_to(self, scored: Scored, survey: Survey) -> None:
-        self.now, self.survey = scored, survey
-        if scored.score < self.best.score and scored.size <= self.max_size:
-            if scored.score < self.best.score - self.shop.judge.price:
-                self.vain_kicks = 0
-            self.best = scored
+
+class LocalSearch:
+    """Lowers score + node_price * size, among equations of at most `max_size` nodes."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: Network,
+        rng: np.random.Generator,
+        max_size: float,
+        node_price: float,
+    ) -> None:
+        self.objective, self.problem, self.rng = objective, objective.problem, rng
+        self.max_size = max_size
+        self.prices = Prices(objective.price, node_price, objective.input_cost)
+        self.archive = Archive()
+        self.best = list[Candidate]()
+        self.tried = Counter[str]()
+        self.accepted = Counter[str]()
+        self._failures = Counter[tuple]()
+        self._move_to(*self._assess(start))
+
+    @classmethod
+    def from_drafts(
+        cls,
+        objective: Objective,
+        drafts: list[Network],
+        rng: np.random.Generator,
+        max_size: float,
+        node_price: float,
+    ) -> "LocalSearch":
+        """From the best of the drafts that are admitted, once they are fitted; or else from a constant."""
+        problem, found = objective.problem, []
+        for network in filter(None, map(objective.admit, drafts)):
+            fit = minimise(problem, network, 2 * _POLISH if len(drafts) < 3 else _POLISH)
+            if math.isfinite(fit.deviance):
+                size, _, length = objective.measure(fit.network)
+                found.append((objective.misfit(fit.deviance) + length + node_price * size, fit.network))
+        start = (
+            min(found, key=lambda pair: pair[0])[1] if found else single(problem.n_inputs, problem.null_eta)
+        )
+        return cls(objective, objective.admit(start, final=True) or start, rng, max_size, node_price)
+
+    def value(self, candidate: Candidate) -> float:
+        return candidate.score + self.prices.node * candidate.size
+
+    def _assess(self, network: Network) -> tuple[Candidate, Forecast]:
+        candidate, at = self.objective.assess(network)
+        self.archive.add(candidate)
+        return candidate, Forecast(self.problem, network, at, self.prices, self.rng)
+
+    def _move_to(self, candidate: Candidate, forecast: Forecast) -> None:
+        self.now, self.forecast = candidate, forecast
+        self._measured = self.objective.measure(candidate.network)
+        if candidate.size <= self.max_size:
+            self.best = [min([*self.best, candidate], key=self.value)]
+
+    def _steps(self, network: Network, steps: int) -> int:
+        cost = pass_cost(self.problem.n_rows, network.program, self._measured[1])
+        return round(steps * min(max(_CHEAP_PASS / cost, 1), 4))
 
     def _start(self, drafts: Iterable[Network]) -> Network | None:
         """The first draft that is admitted and not far worse than the present equation, or else the best."""
-        found, problem = [], self.problem
-        near = self.now.deviance + max(
-            self.now.deviance * (not problem.loss.log_link), 300 * problem.noise(self.now.deviance)
-        )
+        problem, deviance, found = self.problem, self.now.deviance, []
+        near = deviance + max(deviance * (problem.loss.family == NORMAL), 300 * problem.noise(deviance))
         for draft in drafts:
-            if network := self.shop.prepare(draft):
-                found.append((evaluate(problem, network.program, network.program.theta)[0], network))
-                if found[-1][0] <= near:
+            if network := self.objective.admit(draft):
+                found.append(minimise(problem, network, 0))
+                if found[-1].deviance <= near:
                     break
-        return min(found, key=lambda pair: pair[0])[1] if found else None
+        return min(found, key=lambda fit: fit.deviance).start if found else None
 
-    def _try(self, drafts: Iterable[Network]) -> tuple[float, Fit] | None:
-        """Refit an edit briefly. Returns the change of score that this suggests."""
-        problem, judge = self.problem, self.shop.judge
-        if not (network := self._start(drafts)):
+    def _try(self, proposal: Proposal, limit: float, bar: float = 0.0) -> Trial | None:
+        """Refit an edit briefly, for as long as it may still change the score by less than `bar`."""
+        problem = self.problem
+        objective = self.objective
+        present = self.now.network
+        self.tried[proposal.key[0]] += 1
+        if not (network := self._start(edit(present) for edit in (proposal.edit, proposal.gentle) if edit)):
             return None
-        size, constants, length = judge.length(network)
-        if size > max(self.max_size, self.now.size):
+        (size, constants, length) = objective.measure(network)
+        (old_size, old_constants, old_length) = self._measured
+        if size > max(limit + 2, old_size):  # its final form may be two nodes shorter
             return None
-        _, present, present_length = judge.length(self.now.network)
-        dearer = length - present_length + 2 * problem.dispersion * (constants - present)
-        goal = (self.now.deviance + 1e3 * problem.floor) * math.exp(min(-dearer / problem.n_rows, 50))
-        fit = minimise(problem, network, _BRIEF, goal=goal)
-        if not math.isfinite(fit.deviance):
-            return None
-        return judge.misfit(fit.deviance) - judge.misfit(self.now.deviance) + dearer, fit
+        added = length - old_length + 2 * problem.dispersion * (constants - old_constants)
+        added += self.prices.node * (size - old_size)
+        goal = (self.now.deviance + problem.floor) * math.exp(min((bar - added) / problem.n_rows, 50))
+        fit = minimise(problem, network, self._steps(network, _BRIEF), goal=goal)
+        change = objective.misfit(fit.deviance) - objective.misfit(self.now.deviance) + added
+        return Trial(change, fit, proposal.key) if math.isfinite(change) else None
 
-    def _accept(self, fit: Fit, iterations: int) -> bool:
-        fit = minimise(self.problem, fit.network, iterations, 2e-3) if iterations else fit
-        scored, survey = self.shop.record(fit)
-        if scored.score >= self.now.score - 1e-3:
+    def _refitted(self, network: Network, steps: int) -> Network:
+        network = place_jumps(self.problem, self.objective.admit(network, final=True) or network)
+        return (
+            minimise(self.problem, network, self._steps(network, steps), 2e-3).network if steps else network
+        )
+
+    def _accept(self, network: Network, kind: str, limit: float = math.inf) -> bool:
+        candidate, forecast = self._assess(network)
+        if self.value(candidate) >= self.value(self.now) - 1e-3 or candidate.size > max(limit, self.now.size):
             return False
-        self._move_to(scored, survey)
+        self.accepted[kind] += 1
+        self._move_to(candidate, forecast)
         return True
 
-    def _ranked(self, proposals: list[Proposal]) -> list[Proposal]:
-        def worth(proposal: Proposal) -> float:
-            failures = self.failures[proposal.key]
-            return (
-                min(proposal.promise * 0.25**failures, proposal.promise)
-                - 2 * failures * self.shop.judge.price
-            )
+    def _proposals(self, room: float) -> list[Proposal]:
+        forecast = self.forecast
+        rng = self.rng
+        boldness = 1 + (self.problem.n_rows > _MANY_ROWS)
+        forecast.room, proposals = room + 2, []
+        additions = find_additions(forecast, boldness * _PAIRS) if room > 0 else []
+        proposals += propose_additions(forecast, additions, boldness * _BATCH)
+        forecast.room = room
+        numeric = [addition for addition in additions if not addition.source.is_categorical]
+        for site, source in ((a.site, a.source) for a in numeric[:6]):
+            if site.kind in (TERM_MULTIPLIER, NODE_MULTIPLIER):  # a plain factor is shorter than 1 + c*g(u)
+                product = multiply if site.kind == TERM_MULTIPLIER else multiply_node
+                proposals += replacements(forecast, product(forecast, site.part, source))
+                break
+        if numeric and rng.random() < _WAVE_CHANCE:
+            proposals += propose_wave(forecast, *numeric[forecast.choose(range(len(numeric)))][3:5])
+        if rng.random() < _RIDGE_CHANCE:
+            proposals += propose_ridge(forecast)
+        if forecast.numeric and len(forecast.program.factors):
+            for _ in range(_SWAPS):
+                proposals += swap_by_chance(forecast)
+            proposals += merge_by_chance(forecast) if rng.random() < _MERGE_CHANCE else []
+            proposals += restructure_by_chance(forecast) if rng.random() < _RESTRUCTURE_CHANCE else []
+        charge(150 + 3 * len(proposals))
+        return proposals
 
-        return sorted(proposals, key=worth, reverse=True)
-
-    def grow(self) -> bool:
-        """Try the most promising edits, and keep the best if it lowers the score."""
-        survey, room = self.survey, self.max_size - self.now.size
-        boldness = 2 if self.problem.n_rows > 8000 else 1  # on many rows refits are dear, and forecasts sound
-        additions = find_additions(survey, boldness * _PAIRS)
-        proposals = (
-            propose_additions(survey, additions, boldness * _BATCH if room > 30 else 1) if room > 1 else []
+    def _hope(self, proposal: Proposal) -> float:
+        failures = self._failures[proposal.key]
+        return (
+            min(proposal.promise * _FAILURE_DISCOUNT**failures, proposal.promise)
+            - 2 * failures * self.forecast.rate
         )
-        proposals += propose_swaps(survey, additions, _SWAPS)
-        if room > 12 and self.shop.rng.random() < 0.8:
-            proposals += propose_ridges(survey)
-        tried: list[tuple[float, Fit, Hashable]] = []
-        for proposal in self._ranked(proposals)[: 4 * _TRIES]:
-            found = any(change < 0 for change, _, _ in tried)
-            if len(tried) >= (_WIDTH if found else _TRIES) or self.problem.meter.overdue:
+
+    def _grow(self, limit: float) -> bool:
+        """Try the most promising edits, and keep the best if it lowers the score."""
+        trials = list[Trial]()
+        price = self.objective.price
+        best = 0.0
+        for proposal in sorted(self._proposals(limit - self.now.size), key=self._hope, reverse=True)[
+            : 2 * _TRIES
+        ]:
+            is_hopeless = proposal.promise < (-0.7 * best if best else -3 * price)
+            if len(trials) >= (_WIDTH if best else _TRIES) or (trials and is_hopeless) or meter().overdue:
                 break
-            if tried and (
-                proposal.promise < -3 * survey.price
-                or (found and proposal.promise < -0.7 * min(t[0] for t in tried))
-            ):
-                break
-            result = self._try(edit(survey.network) for edit in (proposal.edit, proposal.gentle) if edit)
-            if result:
-                tried.append((*result, proposal.key))
-            if not result or result[0] >= 0:
-                self.failures[proposal.key] += 1
-        for change, fit, key in sorted(tried, key=lambda trial: trial[0])[:2]:
-            if change < 2 * survey.price and self._accept(fit, _POLISH):
+            if trial := self._try(proposal, limit, best):
+                trials.append(trial)
+                best = min(best, trial.change)
+            if not trial or trial.change >= 0:
+                self._failures[proposal.key] += 1
+        for change, fit, key in sorted(trials, key=lambda trial: trial.change)[:2]:
+            if change < 2 * price and self._accept(self._refitted(fit.network, _POLISH), key[0], limit):
                 return True
-            self.failures[key] += 1
+            self._failures[key] += 1
         return False
 
-    def _remove(self, removal: Removal) -> bool:
-        result = self._try(removal.starts(self.survey))
-        if result and result[0] < self.survey.price and self._accept(result[1], 0):
+    def _drop(self, proposal: Proposal) -> bool:
+        trial = self._try(proposal, math.inf)
+        if (
+            trial
+            and trial.change < self.objective.price
+            and self._accept(self._refitted(trial.fit.network, 0), trial.key[0])
+        ):
             return True
-        self.failures[removal.key] += 1
+        self._failures[proposal.key] += 1
         return False
 
-    def trim(self) -> bool:
+    def _trim(self) -> bool:
         """Drop what does not pay for itself."""
-        removals = [r for r in find_removals(self.survey) if r.promise > 0 and not self.failures[r.key]]
-        together = combine(self.survey, [r for r in removals if r.drops[0].key not in self.suspects])
-        if len(together.drops) > 1:
-            if self._remove(together):
-                return True
-            self.suspects.update(drop.key for drop in together.drops)
-        if any(self._remove(removal) for removal in removals[:2]):
+        drops = Drops(self.forecast)
+        paying = [k for k in drops.paying() if not self._failures[drops.key(k)]]
+        if not paying:
+            return False
+        several = drops.together(paying)
+        if (
+            len(several) > 1
+            and not self._failures[(joint := drops.proposal(several)).key]
+            and self._drop(joint)
+        ):
             return True
-        for rewrite in [p for p in propose_rewrites(self.survey) if not self.failures[p.key]][:2]:
-            result = self._try([rewrite.edit(self.now.network)])
-            if result and result[0] < self.survey.price and self._accept(result[1], 2):
-                return True
-            self.failures[rewrite.key] += 1
-        return False
+        return any(self._drop(drops.proposal([k])) for k in paying[:2])
 
-    def cut(self, constants: float, shuffled: bool = False) -> bool:
-        """Drop about that many constants' worth of the least useful terms, whatever it does to the score."""
-        removals = [r for r in find_removals(self.survey) if not shuffled or r.drops[0].whole_term]
-        noise = self.shop.rng.lognormal(0, 2.0 * shuffled, len(removals))
-        order = np.argsort([-r.promise / r.drops[0].saving * n for r, n in zip(removals, noise, strict=True)])
-        removals = [removals[i] for i in order]
-        for removal in [combine(self.survey, removals, constants), *removals[:4]]:
-            start = self._start(removal.starts(self.survey))
-            if start and output_sizes(start, folded=True)[0] < self.now.size:
-                fit = minimise(self.problem, start, _POLISH, 5e-3)
-                if math.isfinite(fit.deviance):
-                    self._move_to(*self.shop.record(fit))
+    def cut(self, nodes: float, scatter: float = 0.0) -> bool:
+        """Drop about that many nodes' worth of the least useful parts, whatever it does to the score."""
+        drops = Drops(self.forecast)
+        order = drops.cheapest(scatter)
+        for chosen in [drops.together(order, nodes), *([k] for k in order[:4])] if order else []:
+            proposal = drops.proposal(chosen)
+            start = self._start(edit(self.now.network) for edit in (proposal.edit, proposal.gentle) if edit)
+            if start and self.objective.measure(start)[0] < self.now.size:
+                candidate, forecast = self._assess(self._refitted(start, _POLISH))
+                if math.isfinite(candidate.score) and candidate.size < self.now.size:
+                    self._move_to(candidate, forecast)
                     return True
         return False
-
-    def _kick(self) -> None:
-        """Leave a local optimum: back to the best equation, less a few terms drawn by chance."""
-        if self.best.score < self.now.score:
-            self.now, self.survey = self.shop.record(Fit(self.best.network, self.best.deviance))
-        self.vain_kicks += 1
-        constants = self.shop.judge.length(self.now.network)[2] / (self.shop.judge.price + 1e-300) / 2
-        self.cut(self.shop.rng.uniform(0.1, 0.3 + 0.1 * self.vain_kicks) * constants, shuffled=True)
-        self.failures.clear()
-        self.suspects.clear()
-        self.stalls = 0
-
-    @property
-    def is_exact(self) -> bool:
-        return self.best.score < math.inf and self.problem.is_exact(self.best.deviance)
 
     def _converge(self) -> bool:
         """Give the constants the long refit that the edits cannot afford."""
         before = self.now.score
-        self._accept(Fit(place_jumps(self.problem, self.now.network), self.now.deviance), 3 * _POLISH)
-        return self.now.score < before - 4 * self.survey.price
+        self._accept(self._refitted(self.now.network, _CONVERGE), "refit")
+        return self.now.score < before - 4 * self.objective.price
 
-    def _reshape(self) -> bool:
-        """Multiply out or factor, and keep the result if it is shorter once trimmed."""
-        if self.now.size > _SHORT:
-            return False
-        before = self.now, self.survey
-        drafts = [*expansions(self.now.network), *factorisations(self.now.network)]
-        for i in self.shop.rng.permutation(len(drafts))[:3]:
-            network = self.shop.prepare(drafts[i])
-            fit = minimise(self.problem, network, 2) if network else None
-            if fit and math.isfinite(fit.deviance):
-                self._move_to(*self.shop.record(fit))
-                self.failures.clear()
-                while self.trim():
+    def _rewrite(self) -> bool:
+        """Multiply out, factor and so on, and keep the result if it is better once trimmed."""
+        before, forecast = self.now, self.forecast
+        drafts = rewrites(forecast) if before.size <= _REWRITE_SIZE else []
+        for k in self.rng.permutation(len(drafts))[:_REWRITES].tolist():
+            self.tried["rewrite"] += 1
+            if network := self.objective.admit(drafts[k]):
+                self._move_to(*self._assess(self._refitted(network, _BRIEF)))
+                self._failures.clear()
+                while math.isfinite(self.now.score) and self._trim():
                     pass
-                if self.now.score < before[0].score - 0.1 * self.survey.price:
+                if self.value(self.now) < self.value(before) - 0.1 * self.objective.price:
+                    self.accepted["rewrite"] += 1
                     return True
-        self.now, self.survey = before
+        self._move_to(before, forecast)
         return False
 
-    def run(self, work: float, patience: float | None = None) -> None:
-        """Search until that much work is spent, or `patience` kicks in a row have found nothing better."""
-        meter = self.problem.meter
-        limit, patience = meter.spent + work, patience or 3 + 3 * self.problem.settings.effort
-        while (excess := self.now.size - self.max_size) > 0 and self.cut(min(excess, self.now.size / 3)):
-            pass
-        while meter.within(limit) and self.vain_kicks < (2 if self.is_exact else patience):
+    def _descend(self, limit: float, until: float) -> None:
+        stalls = 0
+        while meter().within(until):
             if self.problem.is_exact(self.now.deviance):  # only a shorter form is left to find
-                moved = self.trim() or self._reshape() or self.grow()
+                has_moved = self._trim() or self._rewrite() or self._grow(limit)
             else:
-                moved = self.grow() | self.trim() or self._converge()
-            self.stalls = 0 if moved else self.stalls + 1
-            astray = self.is_exact and self.now.size > self.best.size + 10
-            if astray or (self.stalls >= _STALLS and not self._reshape()):
-                self._kick()
+                has_grown = self._grow(limit)
+                has_moved = self._trim() or has_grown or (stalls == 0 and self._converge())
+            stalls = 0 if has_moved else stalls + 1
+            if stalls >= _STALLS:
+                if not self._rewrite():
+                    return
+                stalls = 0
+
+    def shrink(self, size: float, step: float = 1 / 3) -> None:
+        """Cut down to that size, by at most that share at a time."""
+        while self.now.size > size and not meter().overdue:
+            if not self.cut(min(self.now.size - size, step * self.now.size)):
+                return
+
+    def restart_from_best(self) -> None:
+        if self.best and self.best[0] is not self.now:
+            self._move_to(*self._assess(self.best[0].network))
+
+    def kick(self, strength: float) -> None:
+        """Leave a local optimum: drop up to that share of the equation, in parts drawn by chance."""
+        self.tried["kick"] += 1
+        self.cut(self.rng.uniform(0.1, strength) * self.now.size, scatter=2.0)
+        self._failures.clear()
+
+    @property
+    def is_exact(self) -> bool:
+        return any(self.problem.is_exact(best.deviance) for best in self.best)
+
+    def run(self, until: float, patience: float = math.inf) -> None:
+        """Search until the meter reaches `until`, or `patience` descents in a row have found nothing
+        better."""
+        vain = 0
+        while True:
+            record = min(map(self.value, self.best), default=math.inf)
+            if self.now.size <= self.max_size:
+                self._descend(self.max_size * (1 + _OVERSHOOT * self.rng.random()), until)
+            if self.now.size > self.max_size:
+                self.shrink(self.max_size)
+                self._descend(self.max_size, until)
+            vain = (
+                0 if any(self.value(best) < record - self.objective.price for best in self.best) else vain + 1
+            )
+            if not meter().within(until) or vain >= (1 if self.is_exact else patience):
+                return
+            self.restart_from_best()
+            self.kick(min(0.3 + 0.15 * vain, 1.0))

@@ -1,1 +1,1 @@
-"""From searched equations to the finished ladder."""
+"""From the archive to the finished ladder."""

@@ -5,70 +5,90 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kanbench.fitting.problem.losses import IDENTITY, LOG
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.selection.tidy import fold, round_constants, significant
-from kanbench.fitting.solver.jumps import place_jumps, sharpen
-from kanbench.fitting.solver.marquardt import as_it_stands, minimise
-from kanbench.network.certificate import certify
-from kanbench.network.graph import Network, Node
+from kanbench.fitting.problem.work import metered
+from kanbench.fitting.selection.forms import (
+    fold,
+    polynomial_forms,
+    scaled_forms,
+    with_plain_magnitudes,
+    without_zeros,
+)
+from kanbench.fitting.selection.rounding import digits, exactly_rounded, rounded, significant
+from kanbench.fitting.solver.fit import minimise
+from kanbench.fitting.solver.jumps import place_jumps
+from kanbench.network.graph import Network
 from kanbench.network.size import output_sizes
-from kanbench.network.surgery import exponentiated, with_node
+from kanbench.network.surgery import single, with_node
 
-FULL_REFIT = 20  # solver steps
+_NAMED_NODES = 30  # from this size on, hidden nodes are printed under names of their own
+_MOST_REWRITTEN = 60  # nodes
+_NODE_DIGITS = 0.7  # a node is as much trouble to read as this many digits
+_POLYNOMIAL_BONUS = 2.5  # in digits: a polynomial reads best by its own coefficients
+_TOTAL_TOLERANCE = 1e-3  # under a log link, of the predicted total
 
 
-class Step(NamedTuple):
-    """One output's equation on one rung."""
-
+class Finish(NamedTuple):
+    problem: Problem
     network: Network
-    size: int
-    validation_error: float
+    steps: int  # of the solver
+    max_size: float  # which a plainer form must not exceed
+    deadline: float
 
 
-class Steps(NamedTuple):
-    """One output's finished equations, shortest first."""
-
-    steps: list[Step]
-    default: int
-
-
-def rounded(problem: Problem, network: Network) -> Network:
-    folded = fold(network)
-    return round_constants(
-        problem, as_it_stands(problem, folded if problem.admits(folded) else network)
-    ).network
+def _reading_effort(network: Network) -> float:
+    return _NODE_DIGITS * output_sizes(network)[0] + sum(
+        digits(c) for c in network.constants if abs(c) not in (0, 1)
+    )
 
 
-def refitted(problem: Problem, network: Network, iterations: int = FULL_REFIT) -> Network:
-    fit = minimise(problem, place_jumps(problem, network), iterations)
-    return rounded(problem, sharpen(problem, fit).network)
+def _plainest(problem: Problem, network: Network, is_exact: bool, max_size: float) -> Network:
+    """Rounded, in the form that is least trouble to read."""
+    best = rounded(problem, network)
+    if output_sizes(network)[0] > _MOST_REWRITTEN:
+        return best
+    effort = _reading_effort(best)
+    constants = np.count_nonzero(~network.program.held)
+    forms = [(form, _POLYNOMIAL_BONUS) for form in polynomial_forms(network)]
+    forms += [(form, 0.0) for form in scaled_forms(network, problem.X)] if is_exact else []
+    for form, bonus in forms:
+        is_no_longer = (
+            output_sizes(form)[0] <= max_size and np.count_nonzero(~form.program.held) <= constants + is_exact
+        )
+        if is_no_longer and problem.admits(form):
+            plain = without_zeros(rounded(problem, form))
+            if _reading_effort(plain) - bonus < effort:
+                best, effort = plain, _reading_effort(plain) - bonus
+    return best
 
 
 def _balanced(problem: Problem, network: Network) -> Network:
-    """Under a log link, move the bias so that the predicted total is the actual one to 0.1%."""
+    """Move the bias so that the predicted total is the actual one."""
     predicted = problem.weights @ np.exp(network.predict(problem.X)[:, 0])
-    gap, (bias, terms) = math.log(problem.weights @ problem.y / predicted), network.nodes[-1]
-    if abs(gap) < 1e-3:
+    gap = math.log(problem.weights @ problem.y / predicted)
+    top = network.nodes[-1]
+    if abs(gap) < _TOTAL_TOLERANCE:
         return network
-    return with_node(network, len(network.nodes) - 1, Node(round(bias + gap, 4), terms))
+    return with_node(network, len(network.nodes) - 1, top._replace(bias=round(top.bias + gap, 4)))
 
 
-def as_step(problem: Problem, network: Network, error: float) -> Step | None:
-    """Write in the link, so that the network is the whole equation. None if it is too long or unproved."""
-    if problem.loss.log_link and network.nodes[-1].terms:
-        network = exponentiated(_balanced(problem, network))
-    elif problem.loss.log_link:
-        network = with_node(network, 0, Node(significant(problem.mean, 4)))
-    size = output_sizes(network)[0]
-    if size > (problem.settings.max_size or math.inf) or not certify(network, problem.box, problem.monotone):
-        return None
-    return Step(network, size, error)
-
-
-def shifted(problem: Problem, step: Step, shift: float) -> Step:
-    """Add a constant, if the size limit allows, and count it as error on the ordinary rows."""
-    network, (bias, terms) = step.network, step.network.nodes[-1]
-    moved = with_node(network, len(network.nodes) - 1, Node(significant(bias + shift, 15), terms))
-    # The mean-only model, against which the error is a share, has the same constant.
-    added = float(shift**2 * problem.weights.sum() / (problem.null_deviance + problem.floor))
-    return as_step(problem, moved, (step.validation_error + added) / (1 + added)) or step
+def finish(task: Finish) -> Network:
+    """The whole equation, with its link written in."""
+    problem, network = task.problem, task.network
+    with metered(task.deadline) as meter, np.errstate(all="ignore"):
+        if not network.nodes[-1].terms and problem.loss.link != IDENTITY:
+            return single(problem.n_inputs, significant(problem.mean, 4))
+        problem = problem.variant(problem.n_rows, is_tight=not problem.admits(network))
+        fit = minimise(problem, place_jumps(problem, network), 1 if meter.overdue else task.steps, 1e-4)
+        if is_exact := problem.is_exact(1e-6 * fit.deviance):
+            fit = minimise(problem, fit.network, task.steps, 1e-2)
+        plain = fold(fit.network)
+        if problem.is_exact(fit.deviance) and problem.admits(plain):
+            plain = exactly_rounded(problem, plain)
+        if output_sizes(plain)[0] > _NAMED_NODES:
+            plain = with_plain_magnitudes(plain, problem.X[:200])
+        network = without_zeros(
+            _plainest(problem, plain if problem.admits(plain) else fit.network, is_exact, task.max_size)
+        )
+        return problem.loss.linked(_balanced(problem, network) if problem.loss.link == LOG else network)

@@ -1,85 +1,165 @@
-"""From one output's searches to its few finished equations, and from all outputs' to the ladder."""
+"""Choosing one output's rungs, and joining all outputs' into the ladder."""
 
 import math
-from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.search.local import Search
-from kanbench.fitting.search.starts import plain
-from kanbench.fitting.search.workshop import Workshop
-from kanbench.fitting.selection.choice import Choice, ample, choose, unexplained
-from kanbench.fitting.selection.consensus import consensus
-from kanbench.fitting.selection.finishing import FULL_REFIT, Step, Steps, as_step, refitted, shifted
-from kanbench.fitting.selection.long_forms import add_long_forms
-from kanbench.fitting.solver.marquardt import Fit
-from kanbench.network.certificate import certify
-from kanbench.network.ladder import Ladder, Rung
+from kanbench.fitting.search.objective import Candidate
+from kanbench.network.certificate import as_certificate
+from kanbench.network.graph import Floats, Network
+from kanbench.network.intervals import GAP_LOW, HIGH, LOW
+from kanbench.network.ladder import Certificate, Ladder, Rung
+from kanbench.network.simplify import lone_linear
 from kanbench.network.surgery import join
 
+READABLE_SIZE = 80
+KEPT_SIZES = (15, 30, 60, READABLE_SIZE)  # tidying takes no equation past one of these
+# A rung is the best equation within each of these sizes. 74 leaves room for tidying to add a few nodes.
+RUNG_SIZES = (1, 4, 7, 10, 15, 22, 30, 45, 60, 74, READABLE_SIZE, *(round(120 * 1.5**k) for k in range(12)))
+_WIDEST_STEP = 1.5  # in size, from one rung to the next
+# Up to two rungs lie past the best. They fit the rows more closely by this factor, though not by enough to
+# trust, and have at most twice its size and this many nodes.
+_CLOSER, _BEYOND_BEST = 0.85, 12
+_NODE_WORTH = 0.004  # the share of the error that a node must remove, to be worth reading
+_SIGNIFICANCE = 1.5  # the score that a node must earn beyond its price, so that chance terms stay out
+# Up to this many rows that is waived for a plain slope, which may be real and not earn it; from twice as many
+# it holds in full.
+_FEW_ROWS, _SLOPE_NODES = 50, 3
+_AMPLE = 1e-4  # below this unexplained share, a gain counts for only the next figure of its logarithm
+_AMPLE_WORTH = 0.03
+_MARGINS = (1.0, 0.3, 0.1, 0.01)  # shares of the full margin that a narrower box may keep
 
-def _fill_archive(search: Search, work: float) -> None:
-    """Find the shorter equations: grow a small one from a constant, and cut the best one down in steps."""
-    if search.best.size > 15 and search.problem.settings.start == "auto":
-        Search(search.shop, plain(search.shop), max_size=min(25, search.best.size - 1)).run(work, patience=1)
-    if search.best.score < math.inf:
-        search.now, search.survey = search.shop.record(Fit(search.best.network, search.best.deviance))
-    while search.now.size > 8 and not search.problem.meter.overdue and search.cut(search.now.size / 7):
-        pass
+
+class Step(NamedTuple):
+    """One output's equation on one rung."""
+
+    network: Network
+    size: int
+    error: float  # on the rows that are no outliers
+    origin: str
 
 
-def _rising(steps: list[Step], default: int) -> Steps:
-    """Tidying changes sizes. A step gives way to a later, and so better, one that is no longer."""
-    kept = [i for i, step in enumerate(steps) if all(step.size < later.size for later in steps[i + 1 :])]
-    return Steps([steps[i] for i in kept], bisect_left(kept, default))
+class Sized(Protocol):
+    @property
+    def network(self) -> Network: ...
+
+    @property
+    def size(self) -> int: ...
 
 
-def _finish(problem: Problem, validation: Problem, shop: Workshop, choice: Choice) -> Steps:
-    """If the chosen default cannot be finished, the next shorter step takes its place, or else a constant."""
-    steps, default = list[Step](), -1
-    for index, (network, error) in enumerate(zip(choice.networks, choice.errors, strict=True)):
-        iterations = FULL_REFIT if index == choice.default or len(network.program.factors) < 12 else 4
-        if step := as_step(problem, refitted(problem, network, iterations), error):
-            steps.append(step)
-            default += index <= choice.default
-    if default < 0:
-        constant = plain(shop).network
-        steps[:0] = filter(
-            None, [as_step(problem, refitted(problem, constant), unexplained(validation, constant))]
+def readable(equations: Sequence[Sized], errors: Floats, rows: int) -> int:
+    """The position that minimises log(error) + a price for each node, among those short enough to read and no
+    longer than the last whose added nodes are plainly significant.
+
+    Where little can be explained, an error is measured against the explained share in place of the rest.
+    """
+    nodes = np.array([equation.size for equation in equations])
+    least = float(errors.min())
+    slopes = np.array([sum(map(bool, map(lone_linear, e.network.nodes[-1].terms))) for e in equations])
+    waived = _SLOPE_NODES * slopes * min(max(2 - rows / _FEW_ROWS, 0), 1)
+    evidence = rows * np.log(errors + 1e-30) + _SIGNIFICANCE * (nodes - waived)
+    longest = max(min(READABLE_SIZE, nodes[evidence.argmin()]), nodes.min())
+    logs = np.log(errors - least + min(least, max(1 - least, 1e-3)) + 1e-30)
+    logs = np.where(errors < _AMPLE, math.log(_AMPLE) + _AMPLE_WORTH * (logs - math.log(_AMPLE)), logs)
+    return int(np.where(nodes <= longest, logs + _NODE_WORTH * nodes, np.inf).argmin())
+
+
+def worth_finishing(members: Sequence[Candidate], errors: Floats, rows: int) -> list[int]:
+    """Positions among equations in the order of their size."""
+    sizes = [m.size for m in members]
+    deviances = np.array([m.deviance for m in members])
+    best = int(errors.argmin())
+    front = [i for i in range(best + 1) if errors[i] < errors[:i].min(initial=np.inf)]
+    chosen = {max(i for i in front if sizes[i] <= max(limit, sizes[0])) for limit in RUNG_SIZES}
+    chosen |= {best, readable(members, errors, rows)}
+    for shorter, longer in zip(front, front[1:], strict=False):
+        if sizes[longer] > _WIDEST_STEP * sizes[max(i for i in chosen if i <= shorter)]:
+            chosen.add(shorter)
+    longest = 2 * sizes[best] + _BEYOND_BEST
+    if beyond := [
+        i
+        for i in range(best + 1, len(sizes))
+        if deviances[i] < _CLOSER * deviances[best] and sizes[i] <= longest
+    ]:
+        chosen |= {min(beyond, key=errors.__getitem__), min(beyond, key=deviances.__getitem__)}
+    return sorted(chosen)
+
+
+def rising(steps: list[Step]) -> list[Step]:
+    """Tidying changes sizes. Up to the best, a step gives way to a better one that is no longer."""
+    ordered = sorted(steps, key=lambda step: (step.size, step.error))
+    best = min(steps, key=lambda step: step.error)
+    kept: list[Step] = []
+    for step in ordered:
+        if not kept or (step.size > kept[-1].size and (step.error < kept[-1].error or step.size > best.size)):
+            kept.append(step)
+    return kept
+
+
+def certificate(problem: Problem, network: Network) -> Certificate:
+    """On the wide box or, where a pole lies within that, with as much margin at each end as can be proved."""
+    box = problem.wide_box
+    if not problem.admits(network, box):
+        box = problem.tight_box.copy()
+        for j in range(problem.n_inputs):
+            trial = box.copy()
+            trial[j, GAP_LOW:] = 0
+            box = trial if problem.admits(network, trial) else box
+            for end, share in ((end, share) for end in (LOW, HIGH) for share in _MARGINS):
+                if box[j, end] == problem.tight_box[j, end]:
+                    trial = box.copy()
+                    trial[j, end] = share * problem.wide_box[j, end] + (1 - share) * box[j, end]
+                    box = trial if problem.admits(network, trial) else box
+    known = problem.bounds(network, box)
+    assert known is not None and problem.admits(network, box), "each output was proved alone"
+    return as_certificate(network, known, problem.monotone)
+
+
+def _choices(
+    outputs: list[list[Step]], rows: int
+) -> tuple[list[tuple[int, ...]], tuple[int, ...], tuple[int, ...]]:
+    """For each rung, the position of each output's step; and those of the readable and of the best rung."""
+    errors = [np.array([step.error for step in steps]) for steps in outputs]
+    easy = tuple(readable(steps, e, rows) for steps, e in zip(outputs, errors, strict=True))
+    best = tuple(int(e.argmin()) for e in errors)
+    if len(outputs) == 1:
+        return [(i,) for i in range(len(outputs[0]))], easy, best
+    limited = (
+        tuple(
+            max([0, *(i for i in range(top + 1) if steps[i].size <= limit)])
+            for steps, top in zip(outputs, best, strict=True)
         )
-    return Steps(steps, max(default, 0))
+        for limit in RUNG_SIZES
+    )
+
+    def totals(choice: tuple[int, ...]) -> tuple[int, float]:
+        steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
+        return sum(step.size for step in steps), sum(step.error for step in steps)
+
+    choices: list[tuple[int, ...]] = []
+    for choice in sorted({easy, best, *limited}, key=lambda choice: (totals(choice), choice)):
+        if not choices or totals(choice)[1] < totals(choices[-1])[1]:
+            choices.append(choice)
+    # The readable choice gives way to a shorter one that is better.
+    return choices, max((c for c in choices if totals(c)[0] <= totals(easy)[0]), key=totals), choices[-1]
 
 
-def find_steps(
-    problem: Problem, validation: Problem, leaders: list[Search], work: float, thorough: bool, shift: float
-) -> Steps:
-    """`thorough` adds the long forms, and `shift` a constant to each equation."""
-    _fill_archive(min(leaders, key=lambda leader: leader.best.score), work)
-    shops, agreed = [leader.shop for leader in leaders], consensus(leaders)
-    choice = choose(shops, validation, agreed)
-    found = _finish(problem, validation, shops[0], choice)
-    if thorough and choice.errors[choice.default] > ample(problem):
-        found = add_long_forms(problem, validation, agreed, shops, found)
-    steps = [shifted(problem, step, shift) for step in found.steps] if shift else found.steps
-    return _rising(steps, found.default)
-
-
-def assemble(outputs: list[Steps], problem: Problem) -> Ladder:
-    """Rung by rung, each output climbs the same share of its own steps towards its default, then past it."""
-    top = max(default for _, default in outputs)
-    above = max(len(steps) - 1 - default for steps, default in outputs)
-    climb = [
-        [steps[round(rung * default / max(top, 1))] for steps, default in outputs] for rung in range(top + 1)
-    ]
-    climb += [
-        [steps[min(default + rung, len(steps) - 1)] for steps, default in outputs]
-        for rung in range(1, above + 1)
-    ]
+def assemble(
+    outputs: list[list[Step]], outlier_errors: Sequence[tuple[float, float]], table: Problem
+) -> Ladder:
+    """Each output's stated error is `scale * error + offset`, by its pair of `outlier_errors`."""
+    choices, easy, best = _choices(outputs, table.n_rows)
     rungs = []
-    for steps in climb:
+    for choice in choices:
+        steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
         network = join([step.network for step in steps])
-        certificate = certify(network, problem.box, problem.monotone)
-        assert certificate is not None, "each output was certified alone"
-        rungs.append(
-            Rung(network, certificate, tuple(s.size for s in steps), tuple(s.validation_error for s in steps))
+        errors = tuple(
+            scale * step.error + offset for step, (scale, offset) in zip(steps, outlier_errors, strict=True)
         )
-    return Ladder(tuple(rungs), top)
+        sizes = tuple(step.size for step in steps)
+        origins = tuple(step.origin for step in steps)
+        rungs.append(Rung(network, certificate(table, network), sizes, errors, origins))
+    return Ladder(tuple(rungs), choices.index(easy), choices.index(best))

@@ -1,1 +1,1 @@
-"""Fitting the constants of a given structure."""
+"""Fitting the constants of a given structure, and the fit to first order."""

@@ -1,64 +1,40 @@
-"""Jumps: finding them among the steep curves, and placing them."""
-
-import math
+"""Placing jumps, which no gradient moves."""
 
 import numpy as np
 
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.solver.marquardt import Fit, minimise
-from kanbench.network.graph import Network, Node, Shape, Term
-from kanbench.network.kernels import FIRST
-from kanbench.network.program import with_constants
-
-_HEIGHTS = {"tanh": 1.0, "atan": math.pi / 2}
-_ON_THE_RISE = 3  # rows
+from kanbench.fitting.problem.work import charge
+from kanbench.fitting.solver.fit import pass_cost
+from kanbench.network.graph import Floats, Network
+from kanbench.network.kernels import forward
+from kanbench.network.library import STEP
+from kanbench.network.program import CODE, FIRST, SOURCE, with_values
 
 
 def place_jumps(problem: Problem, network: Network) -> Network:
-    """No gradient moves a `sign`, but one sorted pass over the rows finds its best place."""
-    for factor, row in zip(list(network.factors()), network.program.factors, strict=True):
-        if not (isinstance(factor, Shape) and factor.function == "sign" and factor.source < network.n_inputs):
+    """Move each step to its best place, midway between two rows, by one sorted pass."""
+    program, inputs = network.program, problem.rows.inputs
+    jumps = program.factors[program.factors[:, CODE] == STEP]
+    theta = program.theta.copy()
+
+    def deviances(position: int, shift: float) -> tuple[Floats, Floats]:
+        theta[position] = shift
+        nodes = forward(program, theta, inputs, 0, problem.n_rows).nodes
+        return problem.weights * problem.loss.deviance(problem.y, problem.loss.mean(nodes[-1])), nodes
+
+    for source, position in zip(jumps[:, SOURCE].tolist(), (jumps[:, FIRST] + 1).tolist(), strict=True):
+        if program.held[position]:
             continue
-
-        def moved(shift: float, position: int = row[FIRST] + 1, start: Network = network) -> Network:
-            theta = start.program.theta.copy()
-            theta[position] = shift
-            return with_constants(start, theta)
-
-        problem.meter.charge(300 + problem.n_rows * (0.1 + 0.02 * len(network.program.factors)))
-        order = np.argsort(problem.X[:, factor.source], kind="stable")
-        u = problem.X[order, factor.source]
-        below, above = (problem.row_deviances(moved(shift))[order] for shift in (np.inf, -np.inf))
-        totals = np.where(u[1:] > u[:-1], np.cumsum(below - above)[:-1], np.inf)
-        best = int(totals.argmin())
-        placed = moved(float(u[best] + u[best + 1]) / 2)
-        if problem.admits(placed):
-            network = placed
-    return network
-
-
-def _as_jumps(problem: Problem, network: Network) -> Network:
-    """With a `sign` for each S-curve that has next to no rows on its rise."""
-
-    def rewritten(term: Term) -> Term:
-        weight, factors = term.weight, list(term.factors)
-        for i, f in enumerate(factors):
-            if isinstance(f, Shape) and f.function in _HEIGHTS and f.source < network.n_inputs:
-                z = f.scale * (problem.X[:, f.source] - f.shift)
-                if np.count_nonzero(np.abs(z) < 2) <= _ON_THE_RISE and z.min() < 0 < z.max():
-                    weight *= _HEIGHTS[f.function]
-                    factors[i] = Shape(f.source, "sign", math.copysign(1, f.scale), f.shift)
-        return Term(weight, tuple(factors))
-
-    nodes = tuple(Node(node.bias, tuple(map(rewritten, node.terms))) for node in network.nodes)
-    return Network(network.n_inputs, nodes, network.outputs)
-
-
-def sharpen(problem: Problem, fit: Fit) -> Fit:
-    """Write a jump as a jump, where that fits as well. The search prefers a steep S-curve, which a gradient
-    can move, but its steepness and its exact place say nothing about the rows."""
-    draft = _as_jumps(problem, fit.network)
-    if draft == fit.network or not problem.settings.allows("sign") or not problem.admits(draft):
-        return fit
-    sharp = minimise(problem, place_jumps(problem, draft), 6)
-    return sharp if sharp.deviance <= fit.deviance + 6 * problem.noise(fit.deviance) else fit
+        charge(60 + 0.03 * problem.n_rows + pass_cost(problem.n_rows, program, 0))
+        present = theta[position]
+        (below, nodes) = deviances(position, np.inf)
+        (above, _) = deviances(position, -np.inf)
+        u = inputs[source] if source < network.n_inputs else nodes[source - network.n_inputs]
+        order = np.argsort(u)
+        totals = np.where(np.diff(u[order]) > 0, np.cumsum((below - above)[order])[:-1], np.inf)
+        low, high = u[order[totals.argmin() :][:2]] if len(totals) else (present, present)
+        theta[position] = present if low <= present <= high else (low + high) / 2
+    if (theta == program.theta).all():
+        return network
+    placed = with_values(network, theta)
+    return placed if problem.admits(placed) else network

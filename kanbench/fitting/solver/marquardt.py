@@ -1,247 +1,202 @@
-"""Levenberg-Marquardt on a one-output network's constants, with Fisher scoring for the deviance losses."""
+"""Levenberg-Marquardt, with Fisher scoring for the deviance losses, within the certificate."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
-from kanbench.fitting.problem.problem import Chunk, Problem
-from kanbench.fitting.solver.constants import Free, free_constants
-from kanbench.network import kernels
-from kanbench.network.graph import Floats, Network
-from kanbench.network.intervals import PROVED
-from kanbench.network.kernels import Ints
-from kanbench.network.program import Program, with_constants
+from kanbench.fitting.problem.rows import Rows
+from kanbench.fitting.solver.free import Free, free_constants
+from kanbench.fitting.solver.normal import cholesky, cholesky_solve, curvature_scales, normal_equations
+from kanbench.network.graph import Floats, Mask
+from kanbench.network.intervals import LOW, PROVED
+from kanbench.network.jit import compiled
+from kanbench.network.library import POWER
+from kanbench.network.program import CODE, COUNT, FIRST, NODE, SOURCE, TERM, Program
+from kanbench.network.proof import first_violation, value_bounds
 
-Trace = tuple[Floats, Floats, Floats]
+# Why the solver stopped
+CONVERGED, OUT_OF_STEPS, NO_DESCENT, SHORT_OF_GOAL = range(4)
 
-_FIRST_DAMPING = 1e-4
-_ATTEMPTS = 8
+_FIRST_DAMPING, _LEAST_DAMPING, _LEAST_RAISED_DAMPING = 1e-4, 1e-15, 1e-8
+_DAMPING_STEP = 10.0
+_ATTEMPTS = 8  # at one step, each with more damping
+# Shares of the predicted gain, above which a step shows that the damping can fall fast, or slowly
+_GOOD_STEP, _FAIR_STEP = 0.6, 0.25
+_HOPE = 4.0  # the gain still to come is taken to be at most this many times the next step's
+_NOISE_ROWS = 1000  # on more rows than this, the tolerance is on the noise and not on the whole loss
+# Constants that press against the certificate get damping of their own, so that the others can still move.
+_FIRST_BRAKE, _BRAKE_STEP, _BRAKE_RELEASE = 1e-2, 30.0, 0.3
 
 
-class Fit(NamedTuple):
-    network: Network
+class Descent(NamedTuple):
+    theta: Floats
     deviance: float
+    reason: int
+    passes: int  # over the rows
+    constants: int
 
 
-@dataclass(frozen=True)
-class Prior:
-    """For a spline network: the penalty theta' matrix theta, and coefficients that must be ordered."""
-
-    matrix: Floats  # over the free constants
-    ordered: tuple[Ints, ...] = ()  # runs of free constants, each never decreasing
-
-
-def evaluate(problem: Problem, program: Program, theta: Floats) -> tuple[float, Trace | None]:
-    """The deviance, and the forward pass where the rows are few enough to keep it."""
-
-    def on_chunk(chunk: Chunk) -> tuple[float, Trace | None]:
-        trace = kernels.forward(*program.structure, theta, chunk.inputs)
-        with np.errstate(all="ignore"):
-            deviance = chunk.weights @ problem.loss.deviance(chunk.y, problem.loss.mean(trace[0][-1]))
-        return float(deviance), trace if len(problem.chunks) == 1 else None
-
-    problem.meter.charge(_forward_cost(problem, program))
-    if len(problem.chunks) == 1:
-        deviance, trace = on_chunk(problem.whole)
-    else:
-        deviance, trace = sum(part for part, _ in problem.map(on_chunk, problem.chunks)), None
-    return (max(deviance, 0.0) if math.isfinite(deviance) else math.inf), trace
+@compiled
+def _behind(program: Program, factor: int) -> Mask:
+    """The constants of a factor and of all that it reads."""
+    factors = program.factors
+    n_nodes = len(program.node_ends) - 1
+    marked = np.zeros(len(program.theta), np.bool_)
+    for f in range(factor, -1, -1):
+        if f == factor or marked[factors[f, NODE]]:
+            marked[factors[f, FIRST] : factors[f, FIRST] + factors[f, COUNT]] = True
+            marked[n_nodes + factors[f, TERM]] = f != factor
+            if factors[f, SOURCE] >= program.n_inputs:
+                marked[factors[f, SOURCE] - program.n_inputs] = True
+    return marked
 
 
-def as_it_stands(problem: Problem, network: Network) -> Fit:
-    return Fit(network, evaluate(problem, network.program, network.program.theta)[0])
+@compiled
+def _reached(program: Program, source: int) -> Mask:
+    """The constants of every term that an input reaches."""
+    factors = program.factors
+    n_nodes = len(program.node_ends) - 1
+    marked = np.zeros(len(program.theta), np.bool_)
+    reached = np.zeros(program.n_inputs + n_nodes, np.bool_)
+    reached[source] = True
+    for f in range(len(factors)):
+        if reached[factors[f, SOURCE]]:
+            reached[program.n_inputs + factors[f, NODE]] = marked[n_nodes + factors[f, TERM]] = True
+    for f in range(len(factors)):
+        marked[factors[f, FIRST] : factors[f, FIRST] + factors[f, COUNT]] = marked[n_nodes + factors[f, TERM]]
+    return marked
 
 
-def influences(problem: Problem, network: Network, chunk: Chunk) -> tuple[Floats, Floats, Floats]:
-    """Each factor's values, and the output's weighted derivative by each node and by each factor."""
-    program = network.program
-    trace = kernels.forward(*program.structure, program.theta, chunk.inputs)
-    root = problem.loss.working(chunk.y, trace[0][-1], chunk.root_weights)[0]
-    held = np.full(len(program.theta), -1)
-    _, by_node, by_factor = kernels.backward(
-        *program.structure, program.theta, chunk.inputs, trace, root, held
-    )
-    return trace[1], by_node, by_factor
+@compiled
+def _pole_sides(program: Program, theta: Floats, known: Floats) -> Floats:
+    """For each negative power, the sign of its argument at the low end of its source's bounds."""
+    sides = np.zeros(len(program.factors))
+    for f in range(len(sides)):
+        at = program.factors[f, FIRST]
+        if program.factors[f, CODE] == POWER and theta[at + 2] < 0:
+            sides[f] = np.sign(theta[at] * (known[program.factors[f, SOURCE], LOW] - theta[at + 1]))
+    return sides
 
 
-def _forward_cost(problem: Problem, program: Program) -> float:
-    return 25 + problem.n_rows * (0.005 * len(program.factors) + 0.002 * len(program.knots) + 0.004)
+@compiled
+def _holds_certificate(
+    program: Program, theta: Floats, free: Free, rows: Rows, sides: Floats, brakes: Floats
+) -> bool:
+    """Where it fails, the constants that have a part in that are braked."""
+    undefined, known = value_bounds(program, theta, rows.box)
+    if undefined == PROVED:  # a pole that leaps over the whole box has left the valley that it was in
+        for f, side in enumerate(_pole_sides(program, theta, known)):
+            undefined = f if side * sides[f] < 0 else undefined
+    bent = first_violation(program, theta, rows.box, rows.monotone) if undefined == PROVED else PROVED
+    if undefined == PROVED and bent == PROVED:
+        return True
+    marked = _behind(program, undefined) if undefined != PROVED else _reached(program, bent)
+    for column, position in enumerate(free.positions):
+        if marked[position]:
+            brakes[column] = max(_BRAKE_STEP * brakes[column], _FIRST_BRAKE)
+    return False
 
 
-def normal_equations(
-    problem: Problem, program: Program, theta: Floats, free: Free, trace: Trace | None = None
-) -> tuple[Floats, Floats]:
-    """J'WJ and J'Wr, summed over the chunks in a fixed order."""
-
-    def on_chunk(chunk: Chunk) -> tuple[Floats, Floats]:
-        passed = trace or kernels.forward(*program.structure, theta, chunk.inputs)
-        root, residual = problem.loss.working(chunk.y, passed[0][-1], chunk.root_weights)
-        jacobian = kernels.backward(*program.structure, theta, chunk.inputs, passed, root, free.columns)[0]
-        return jacobian @ jacobian.T, jacobian @ residual
-
-    count = len(free.positions)
-    problem.meter.charge(60 + problem.n_rows * count * (0.0015 + 3.5e-5 * count) + 1.5e-5 * count**3)
-    if trace is not None:
-        return on_chunk(problem.whole)
-    problem.meter.charge(_forward_cost(problem, program))
-    hessian, gradient = np.zeros((count, count)), np.zeros(count)
-    for part, pull in problem.map(on_chunk, problem.chunks):
-        hessian += part
-        gradient += pull
-    return hessian, gradient
+@compiled
+def _penalised(
+    program: Program, theta: Floats, free: Free, rows: Rows, penalty: Floats, with_derivatives: bool
+) -> tuple[float, float, Floats, Floats]:
+    """The deviance; and the loss, with theta' penalty theta, and its normal equations."""
+    deviance, hessian, gradient = normal_equations(program, theta, free, rows, with_derivatives)
+    loss = deviance
+    for a in range(len(penalty)):
+        pull = 0.0
+        for b in range(len(penalty)):
+            pull += penalty[a, b] * theta[free.positions[b]]
+        loss += pull * theta[free.positions[a]]
+        if with_derivatives:
+            gradient[a] -= pull
+            for b in range(len(penalty)):
+                hessian[a, b] += penalty[a, b]
+    return deviance, loss, hessian, gradient
 
 
-def curvature_scales(hessian: Floats, network: Network, free: Free) -> Floats:
-    """Marquardt's scales, less the part of each column that the output's bias can absorb.
-
-    Without that, an input that varies little around a large mean would be damped to a standstill.
-    """
-    diagonal = hessian.diagonal()
-    bias = free.columns[len(network.nodes) - 1]
-    centred = diagonal if bias < 0 else np.maximum(diagonal - hessian[bias] ** 2 / diagonal[bias], 0)
-    return np.where(diagonal > 0, centred + 1e-8 * diagonal, 1.0)
-
-
-def _solve(hessian: Floats, added: Floats, gradient: Floats) -> Floats | None:
-    damped = hessian.copy()
-    damped.flat[:: len(added) + 1] += added
-    _, step, failed = dposv(damped.T, gradient, overwrite_a=True)
-    return None if failed else step
-
-
-def _ordered_step(
-    hessian: Floats, added: Floats, gradient: Floats, now: Floats, prior: Prior
-) -> Floats | None:
-    """The damped step under the order constraints: tie each pair that crosses, and solve again."""
-    lower, upper = (np.concatenate([run[part] for run in prior.ordered]) for part in (np.s_[:-1], np.s_[1:]))
-    tied, pulled, active = hessian.copy(), gradient.copy(), np.zeros(len(lower), dtype=bool)
-    for _ in range(_ATTEMPTS):
-        step = _solve(tied, added, pulled)
-        if step is None:
-            return None
-        moved = now + step
-        crossing = (moved[upper] < moved[lower]) & ~active
-        if not crossing.any():
-            break
-        active |= crossing
-        for i, j in zip(lower[crossing], upper[crossing], strict=True):
-            spring = 1e4 * (hessian[i, i] + hessian[j, j] + added[i])
-            tied[np.ix_((i, j), (i, j))] += spring * np.array([[1, -1], [-1, 1]])
-            pulled[[i, j]] += spring * (now[j] - now[i]) * np.array([1, -1])
-    for run in prior.ordered:
-        moved[run] = np.maximum.accumulate(moved[run])
-    return moved - now
-
-
-def _move(
-    hessian: Floats, added: Floats, gradient: Floats, theta: Floats, positions: Ints, prior: Prior | None
-) -> tuple[Floats, Floats] | None:
-    """The damped step, and all the constants after it."""
-    if prior is not None and prior.ordered:
-        step = _ordered_step(hessian, added, gradient, theta[positions], prior)
-    else:
-        step = _solve(hessian, added, gradient)
-    if step is None:
-        return None
+@compiled
+def _damped_step(
+    hessian: Floats, gradient: Floats, added: Floats, theta: Floats, free: Free
+) -> tuple[float, Floats]:
+    """The predicted gain, or NaN where there is no step; and the constants after the step."""
+    is_definite, factor = cholesky(hessian, added)
+    if not is_definite:
+        return math.nan, theta
+    step = cholesky_solve(factor, gradient)
     trial = theta.copy()
-    trial[positions] += step
-    for run in prior.ordered if prior else ():  # adding the step back may round them apart
-        trial[positions[run]] = np.maximum.accumulate(trial[positions[run]])
-    return step, trial
+    predicted = 0.0
+    for column, position in enumerate(free.positions):
+        trial[position] += step[column]
+        predicted += step[column] * (gradient[column] + added[column] * step[column])
+    return predicted, trial
 
 
-def _owners(program: Program, free: Free) -> tuple[Ints, Ints, Ints]:
-    """Each factor's term and node, and each free constant's factor (-1 for weights and biases)."""
-    terms = np.repeat(np.arange(len(program.term_ends) - 1), np.diff(program.term_ends))
-    nodes = np.searchsorted(program.node_ends, terms, side="right") - 1
-    return terms, nodes, np.searchsorted(program.factors[:, kernels.FIRST], free.positions, side="right") - 1
+@compiled
+def descend(
+    program: Program, rows: Rows, penalty: Floats, steps: int, tolerance: float, goal: float
+) -> Descent:
+    """Stops when a step gains less than `tolerance` of the loss, or the loss will plainly not reach `goal`.
 
-
-def _culprits(problem: Problem, program: Program, theta: Floats, free: Free) -> Floats | None:
-    """1 for each free constant that has a part in breaking the certificate; None where it holds."""
-    undefined = problem.first_undefined(program, theta)
-    bent = problem.first_not_monotone(program, theta) if undefined == PROVED else PROVED
-    if undefined == bent == PROVED:
-        return None
-    problem.meter.charge(100)
-    terms, nodes, owner = _owners(program, free)
-    sources, n_nodes = program.factors[:, kernels.SOURCE], len(program.node_ends) - 1
-    marked, heads = np.zeros(len(sources), dtype=bool), np.zeros(len(theta), dtype=bool)
-    if undefined != PROVED:  # that factor and all that it reads
-        marked[undefined] = True
-        for node in range(n_nodes - 1, -1, -1):
-            if (sources[marked] == program.n_inputs + node).any():
-                marked |= nodes == node
-                heads[node] = heads[n_nodes + terms[nodes == node]] = True
-    else:  # every term that the input reaches
-        reached = [bent]
-        for node in range(n_nodes):
-            touched = terms[(nodes == node) & np.isin(sources, reached)]
-            marked |= np.isin(terms, touched)
-            heads[n_nodes + touched] = True
-            reached += [program.n_inputs + node] * (len(touched) > 0)
-    return np.where(owner >= 0, marked[owner], heads[free.positions]).astype(np.float64)
-
-
-def minimise(
-    problem: Problem,
-    network: Network,
-    iterations: int,
-    tolerance: float = 1e-3,
-    goal: float = math.inf,
-    prior: Prior | None = None,
-    free: Free | None = None,
-) -> Fit:
-    """Refit the constants. A symbolic network must hold its certificate, and keeps it at every step.
-
-    It stops when a step gains less than `tolerance` of the loss (and less than a constant is worth), or when
-    the deviance is plainly not going to reach `goal`.
+    `penalty` is over the free constants of a spline network, which has no certificate. It is empty for an
+    equation, which holds its certificate at every step.
     """
-    program, free = network.program, free or free_constants(network)
-    theta, positions = program.theta, free.positions
-
-    def penalty(at: Floats) -> float:
-        return 0.0 if prior is None else float(at[positions] @ prior.matrix @ at[positions])
-
-    deviance, trace = evaluate(problem, program, theta)
-    loss, damping = deviance + penalty(theta), _FIRST_DAMPING
-    brakes = np.zeros(len(positions))  # extra damping for constants that press against the certificate
-    for iteration in range(iterations if len(positions) else 0):
-        if not problem.floor < loss < math.inf or (iteration > 0 and problem.meter.overdue):
-            break
-        hessian, gradient = normal_equations(problem, program, theta, free, trace)
-        if prior is not None:
-            hessian, gradient = hessian + prior.matrix, gradient - prior.matrix @ theta[positions]
-        scales = curvature_scales(hessian, network, free)
-        trust = problem.noise(deviance) * free.stiffness
-        before = loss
+    free = free_constants(program)
+    theta = program.theta
+    n_rows = rows.targets.size
+    count = len(free.positions)
+    deviance, loss, hessian, gradient = _penalised(program, theta, free, rows, penalty, steps > 0)
+    damping = _FIRST_DAMPING
+    brakes = np.zeros(count)
+    added = np.empty(count)
+    passes = 1
+    is_equation = len(penalty) == 0 and steps > 0
+    sides = _pole_sides(program, theta, value_bounds(program, theta, rows.box)[1]) if is_equation else brakes
+    for step in range(steps):
+        if count == 0 or not 1e-6 * rows.floor < loss < math.inf:
+            return Descent(theta, deviance, CONVERGED, passes, count)
+        scales = curvature_scales(hessian, free.columns[program.outputs[0]])
+        noise = rows.dispersion * deviance / n_rows
+        enough = tolerance * loss * min(1, _NOISE_ROWS / n_rows)
         for _ in range(_ATTEMPTS):
-            added = (damping + brakes) * scales + trust * (1 + damping / _FIRST_DAMPING)
-            if moved := _move(hessian, added, gradient, theta, positions, prior):
-                step, trial = moved
-                culprits = None if prior else _culprits(problem, program, trial, free)
-                if culprits is not None and culprits.any():
-                    brakes = np.maximum(brakes * (1 + 30 * culprits), 1e-2 * culprits)
-                    continue
-                if culprits is None:
-                    trial_deviance, trial_trace = evaluate(problem, program, trial)
-                    if trial_deviance + penalty(trial) < loss:
-                        theta, deviance, trace = trial, trial_deviance, trial_trace
-                        loss = deviance + penalty(theta)
-                        break
-            damping = max(damping * 10, 1e-7)
+            for a in range(count):
+                trust = (
+                    noise
+                    * free.stiffness[a]
+                    * min(1 + damping / _FIRST_DAMPING, 1e3 * damping / _FIRST_DAMPING)
+                )
+                added[a] = (damping + brakes[a]) * scales[a] + trust
+            predicted, trial = _damped_step(hessian, gradient, added, theta, free)
+            if step > 0 and loss - goal > _HOPE * predicted:
+                return Descent(theta, deviance, SHORT_OF_GOAL, passes, count)
+            if predicted > 0 and (
+                not is_equation or _holds_certificate(program, trial, free, rows, sides, brakes)
+            ):
+                goes_on = step + 1 < steps and predicted > enough
+                after = _penalised(program, trial, free, rows, penalty, goes_on)
+                passes += 1
+                if after[1] < loss:
+                    break
+                if predicted < enough:
+                    return Descent(theta, deviance, CONVERGED, passes, count)
+            elif predicted > 0 and brakes.max() < 1e3:
+                continue
+            damping = max(_DAMPING_STEP * damping, _LEAST_RAISED_DAMPING)
         else:
-            break
-        gained, predicted = before - loss, step @ (gradient + added * step)
-        damping = max(
-            damping * (0.1 if gained > 0.6 * predicted else 0.5 if gained > 0.25 * predicted else 2), 1e-13
+            return Descent(theta, deviance, NO_DESCENT, passes, count)
+        gained = loss - after[1]
+        theta, (deviance, loss, hessian, gradient) = trial, after
+        if min(gained, predicted) <= enough:
+            return Descent(theta, deviance, CONVERGED, passes, count)
+        change = (
+            1 / _DAMPING_STEP
+            if gained > _GOOD_STEP * predicted
+            else 0.5
+            if gained > _FAIR_STEP * predicted
+            else 2
         )
-        brakes *= 0.3
-        settled = gained < min(tolerance * loss, tolerance * 1000 * problem.noise(deviance))
-        if settled or (iteration > 0 and deviance - goal > 4 * gained):
-            break
-    problem.meter.charge(60 + 5 * len(program.factors))
-    return Fit(with_constants(network, theta), deviance)
+        damping = max(damping * change, _LEAST_DAMPING)
+        brakes *= _BRAKE_RELEASE
+    return Descent(theta, deviance, OUT_OF_STEPS, passes, count)

@@ -51,7 +51,7 @@ class EquationRegressor(TableRegressor):
         """The size and validation error of each equation found, shortest first."""
         return self._model.ladder_table()
 
-    def choose_rung(self, rung: int) -> Self:
+    def choose_rung(self, rung: int | str) -> Self:
         """From now on predict with, print, save and export that row of `ladder_table`."""
         self.model_ = self._model.with_rung(rung)
         return self

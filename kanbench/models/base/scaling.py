@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.losses import IDENTITY, Loss
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline, Table, Term
 
 
@@ -58,7 +58,7 @@ class Scaling:
 
 def target_scaling(Y: Floats, weights: Floats | None, loss: Loss) -> Scaling:
     """Standardised, or under a log link divided by the mean."""
-    if not loss.log_link:
+    if loss.link == IDENTITY:
         return Scaling.standard(Y)
     return Scaling(np.zeros(Y.shape[1]), np.average(Y, axis=0, weights=weights), (0,) * Y.shape[1])
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kanbench.fitting.problem.losses import Loss, Tweedie, make_loss
+from kanbench.fitting.problem.losses import Loss, make_loss
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.base.peer import PeerRegressor
 from kanbench.models.base.scaling import Scaling, target_scaling
@@ -35,7 +35,7 @@ class PerOutputRegressor(PeerRegressor):
     def _power(self) -> float:
         """The variance is proportional to this power of the mean."""
         loss = self._loss()
-        return loss.power if isinstance(loss, Tweedie) else 0
+        return loss.family
 
     def _fit_prepared(self, data: TrainingData, seed: int) -> None:
         self.input_scaling_ = Scaling.standard(data.X, data.levels)

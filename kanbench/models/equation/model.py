@@ -18,6 +18,7 @@ from kanbench.models.equation.domain import Domain, version_1_validity
 from kanbench.models.equation.targets import read_targets
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Certificate, Ladder
+from kanbench.network.size import count_constants
 from kanbench.tables.cells import BLANKS
 from kanbench.tables.columns import find_column
 from kanbench.tables.preparation.matrix import InputColumn, Preparation, Prepared, level_codes
@@ -25,6 +26,7 @@ from kanbench.tables.preparation.matrix import InputColumn, Preparation, Prepare
 if TYPE_CHECKING:
     import sympy
 
+RUNG_NAMES = ("readable", "best")
 _MOST_TYPESET = 2000  # nodes; more would fill many screens of a notebook
 
 
@@ -138,20 +140,33 @@ class EquationModel:
         return self._shaped(limits[0]), self._shaped(limits[1])
 
     def ladder_table(self) -> pd.DataFrame:
-        """One row for each rung, shortest first. Size and error are means over the outputs."""
+        """One row for each rung, shortest first. The figures are means over the outputs."""
         ladder = self._require_ladder()
         table = pd.DataFrame(
-            [(np.mean(rung.sizes), np.mean(rung.validation_errors)) for rung in ladder.rungs],
-            columns=["size", "validation_error"],
+            [
+                (
+                    np.mean(rung.sizes),
+                    count_constants(rung.network) / len(rung.sizes),
+                    np.mean(rung.validation_errors),
+                )
+                for rung in ladder.rungs
+            ],
+            columns=["size", "constants", "validation_error"],
         ).rename_axis("rung")
-        return table.assign(default=table.index == ladder.default, chosen=table.index == self.rung)
+        marks = {"default": ladder.default, "best": ladder.best, "chosen": self.rung}
+        return table.assign(**{name: table.index == rung for name, rung in marks.items()})
 
-    def with_rung(self, rung: int) -> "EquationModel":
-        """A copy that predicts with, prints and exports that row of `ladder_table`. -1 is the last."""
-        count = len(self._require_ladder().rungs)
-        if rung not in range(-count, count):
-            raise InputError(f"There is no rung {rung!r}; the ladder has rungs 0 to {count - 1}.")
-        return replace(self, rung=int(rung) % count)
+    def with_rung(self, rung: int | str) -> "EquationModel":
+        """A copy that predicts with, prints and exports that rung: "readable", "best", or a row of
+        `ladder_table`, of which -1 is the last."""
+        ladder = self._require_ladder()
+        count, named = len(ladder.rungs), dict(zip(RUNG_NAMES, (ladder.default, ladder.best), strict=True))
+        number = named.get(rung) if isinstance(rung, str) else rung
+        if number is None or number not in range(-count, count):
+            raise InputError(
+                f"There is no rung {rung!r}; the ladder has 'readable', 'best' and 0 to {count - 1}."
+            )
+        return replace(self, rung=int(number) % count)
 
     @property
     def equations_(self) -> dict[str, "sympy.Expr"]:

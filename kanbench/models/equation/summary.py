@@ -29,11 +29,21 @@ WITHOUT_DOMAIN = (
 
 
 def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str]:
-    chosen = ladder.rungs[rung]
-    return [f"Rung {rung} of the ladder's 0 to {len(ladder.rungs) - 1}; the default is {ladder.default}."] + [
-        f"{output.name!r}: {size} nodes, validation error {error:.3g} (the share left unexplained)."
-        for output, size, error in zip(outputs, chosen.sizes, chosen.validation_errors, strict=True)
+    chosen, best = ladder.rungs[rung], ladder.rungs[ladder.best]
+    lines = [
+        f"Rung {rung} of the ladder's 0 to {len(ladder.rungs) - 1}; "
+        f"the readable one is {ladder.default}, and the best {ladder.best}."
     ]
+    for k, output in enumerate(outputs):
+        size, error = chosen.sizes[k], chosen.validation_errors[k]
+        lines.append(
+            f"{output.name!r}: {size} nodes, validation error {error:.3g} (the share left unexplained)."
+        )
+        if best.validation_errors[k] < error:
+            lines[-1] += f" The best rung leaves {best.validation_errors[k]:.3g} with {best.sizes[k]} nodes."
+        if chosen.origins:
+            lines[-1] += f" Its search started from: {chosen.origins[k]}."
+    return lines
 
 
 def notes(
@@ -60,13 +70,10 @@ def notes(
     return sentences
 
 
-def wild_targets(name: str, rows: int, shift: float) -> str:
-    sentence = f"Values of {name!r} that lie far off, at random places, and were weighted down: {rows:,}."
-    if not shift:
-        return sentence
+def outliers_left_out(name: str, rows: int) -> str:
     return (
-        f"{sentence} They lean to one side, so the equation adds {shift:g} to keep the mean. "
-        "If they are errors, remove them."
+        f"Values of {name!r} that lie far off, where no input explains it, and were weighted down: {rows:,}. "
+        "The stated error counts them."
     )
 
 

@@ -55,7 +55,7 @@ def test_choosing_a_rung_changes_the_prediction_and_the_text(line):
     assert (short.predict([[2.0]]), short.text(legend=False)) == (3, "y0 = 3\n")
     assert short.with_rung(-1) == line
     assert short.ladder_table()[["default", "chosen"]].to_numpy().tolist() == [[False, True], [True, False]]
-    with pytest.raises(InputError, match="rungs 0 to 1"):
+    with pytest.raises(InputError, match="and 0 to 1"):
         line.with_rung(2)
 
 

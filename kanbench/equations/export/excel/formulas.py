@@ -22,12 +22,16 @@ class ExcelPrinter(TextPrinter):
     """A symbol is printed in braces, for `format_map` to put its cell there."""
 
     functions = {"log": "ln"}
+    weights_indicators = False
 
     def number(self, value: float) -> str:
         return decimal(value).upper()
 
     def call(self, function: str, *arguments: str) -> str:
         return f"{self.functions.get(function, function).upper()}({','.join(arguments)})"
+
+    def comparison(self, left: str, relation: str, right: str) -> str:
+        return f"IF({left}{relation}{right},1,0)"
 
     def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
         # Not `^`: a spreadsheet reads -z^2 as (-z)^2.

@@ -1,0 +1,1 @@
+"""Equations for a search to begin from. Each start gives drafts, of which a job takes the best."""

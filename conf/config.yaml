@@ -19,6 +19,7 @@ baselines: []     # more models, run on the same rows
 baseline: {}      # their settings, as in +baseline.fnn.epochs=50
 seed: 42          # of the splits, the search and the models
 effort: 1.0       # multiplies the work that the equation search spends on the final fit
+rung: readable    # or best, or a number: the equation that each KAN scores and saves; model.rung is the main one's
 cv_folds: 5       # that score a fit on all rows: of a table of up to 100, or with dataset.test_size=0
 device: cpu       # or cuda, for the torch models
 out: null         # outputs/<name>/<time>/ by default

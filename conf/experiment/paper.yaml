@@ -7,6 +7,7 @@ baseline:
   pykan:
     effort: 1.0   # of converting its splines
 effort: 10.0
+rung: best
 tune:
   trials: 25
 shap:

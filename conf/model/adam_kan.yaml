@@ -17,4 +17,5 @@ grid_updates: 3
 final_grid: null  # the number of cells after a grid extension at half time
 symbolic: true
 effort: ${effort}
+rung: ${rung}
 device: ${device}

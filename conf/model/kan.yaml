@@ -8,6 +8,7 @@ _target_: kanbench.models.kan.KANRegressor
 name: kan
 cost: 2
 effort: ${effort}
+rung: ${rung}
 loss: ${dataset.loss}
 tweedie_power: ${dataset.tweedie_power}
 calibration_fraction: 0.0   # the share of the training rows set aside for prediction intervals

@@ -13,4 +13,5 @@ reg_metric: ${oc.select:dataset.pykan.reg_metric,edge_forward_spline_n}
 steps: ${oc.select:dataset.pykan.steps,50}
 symbolize: kanbench  # or pykan, for its own slow auto_symbolic
 effort: ${effort}
+rung: ${rung}
 device: ${device}

@@ -50,6 +50,7 @@ class AdamKANRegressor(ConvertedRegressor):
         device: str = "cpu",
         n_jobs: int | None = None,
         random_state: Any = 42,
+        rung: str | int = "readable",
     ) -> None:
         self.hidden_layers = hidden_layers
         self.basis = basis
@@ -71,6 +72,7 @@ class AdamKANRegressor(ConvertedRegressor):
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.rung = rung
 
     def check(self) -> None:
         self._check_widths("hidden_layers")
@@ -92,7 +94,11 @@ class AdamKANRegressor(ConvertedRegressor):
 
     def _converter(self) -> KANRegressor:
         return KANRegressor(
-            effort=self.effort, loss=self.loss, tweedie_power=self.tweedie_power, n_jobs=self.n_jobs
+            effort=self.effort,
+            rung=self.rung,
+            loss=self.loss,
+            tweedie_power=self.tweedie_power,
+            n_jobs=self.n_jobs,
         )
 
     def _fit_model(self, data: TrainingData, seed: int, convert: Conversion) -> EquationModel:

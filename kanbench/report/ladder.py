@@ -28,7 +28,7 @@ class ScoredLadder:
         assert ladder is not None
         if "best" not in self.scores:  # the default of 0.2.1 was not chosen to be readable
             return {"default": ladder.default}
-        return {"readable": ladder.default, "best": getattr(ladder, "best", ladder.default)}
+        return {"readable": ladder.default, "best": ladder.best}
 
     def name(self, rung: int) -> str:
         return ", ".join(name for name, named in self.named.items() if named == rung)
@@ -48,6 +48,7 @@ class ScoredLadder:
         columns = {
             "rung": [str(rung) for rung in rungs.index],
             "nodes": [self.size(rung) for rung in rungs.index],
+            "constants": [f"{value:.0f}" for value in rungs["constants"]],
             f"expected {case.share_name}": [share(1 - value) for value in rungs["validation_error"]],
             f"{case.tested} {case.share_name}": [self.score(rung) for rung in rungs.index],
         }

@@ -1,14 +1,12 @@
 """The ladder and an equation in a screenful. They are printed first, so this imports no plotting."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from kanbench.equations.equation import Equation
 from kanbench.models.equation.model import EquationModel
-from kanbench.report.blocks import valid_range
+from kanbench.report.brief import brief_legend
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase
 from kanbench.report.rungs import stand_ins
@@ -35,7 +33,7 @@ def _equation(ladder: ScoredLadder, path: Path) -> str:
     lines = model.text(legend=False).splitlines()
     title = f"# {ladder.title(model.rung).capitalize()}"
     if len(lines) <= _MAX_LINES:
-        return "\n".join([title, *lines, *_legend(model.equation)])
+        return "\n".join([title, *lines, *brief_legend(model.equation)])
     for other in stand_ins(model):
         if len(shorter := other.text(legend=False).splitlines()) <= _MAX_LINES:
             saved = f"{title} is the saved one. It is too long to show, and is in {path}"
@@ -43,23 +41,6 @@ def _equation(ladder: ScoredLadder, path: Path) -> str:
     return "\n".join(
         [title, *_whole_definitions(lines), f"# The whole equation, with its legend, is in {path}"]
     )
-
-
-def _legend(equation: Equation) -> Iterator[str]:
-    """What the symbols stand for, and the numeric inputs' valid ranges."""
-    symbols = equation.symbols
-    for position in equation.network.used_inputs:
-        column, ranges = equation.inputs[position], equation.validity.intervals(position)
-        valid = " and ".join("from {} to {}".format(*valid_range(ends)) for ends in ranges)
-        yield from _entry(symbols.inputs[position], column.name, column.unit, "" if column.levels else valid)
-    for symbol, column in zip(symbols.outputs, equation.outputs, strict=True):
-        rate = f"per unit of {equation.exposure!r}" if equation.exposure else ""
-        yield from _entry(symbol, column.name, column.unit, rate)
-
-
-def _entry(symbol: str, name: str, unit: str, fact: str) -> list[str]:
-    facts = [repr(name) * (name != symbol), f"in {repr(unit)[1:-1]}" * bool(unit), fact]
-    return [f"#   {symbol}: {', '.join(filter(None, facts))}"] * any(facts)
 
 
 def _whole_definitions(lines: list[str]) -> list[str]:

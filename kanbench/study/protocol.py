@@ -44,6 +44,15 @@ class Sample:
     def __len__(self) -> int:
         return len(self.X)
 
+    @property
+    def has_related_rows(self) -> bool:
+        """Whether rows belong together other than as exact copies, which an estimator merges by itself."""
+        if self.scheme in ("time", "group"):
+            return True
+        _, firsts, codes = np.unique(self.keys, return_index=True, return_inverse=True)
+        Y = self.y.to_numpy()
+        return bool((Y[firsts][codes] != Y).any())
+
     def take(self, rows: NDArray) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups.iloc[rows]
@@ -111,11 +120,10 @@ class Protocol:
         return train.take(~held), train.take(held if train.weights is None else held & (train.weights > 0))
 
     def fit(self, estimator: Any, train: Sample) -> Any:
-        fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
-        # An estimator that holds no rows out judges each row by the others, which takes independent rows.
-        is_independent = train.scheme == "random" and len(np.unique(train.keys)) == len(train)
+        """A mask tells an estimator that only those rows can be trusted, so it is given only if so."""
         mask = None
-        if fraction or not is_independent:
+        if train.has_related_rows:
+            fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
             mask = validation_mask(train.scheme, train.keys, fraction or _GROUPED_FRACTION, self.seed)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
         return estimator.fit(train.X, train.y, validation_mask=mask, **weights)

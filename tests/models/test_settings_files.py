@@ -15,7 +15,9 @@ FILES = [
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_the_file_holds_the_defaults_of_its_class(path):
-    root = OmegaConf.create({"effort": 1.0, "device": "cpu", "model": OmegaConf.load(path)})
+    root = OmegaConf.create(
+        {"effort": 1.0, "rung": "readable", "device": "cpu", "model": OmegaConf.load(path)}
+    )
     settings = OmegaConf.to_container(root.model, resolve=True)
     module, _, name = settings.pop("_target_").rpartition(".")
     defaults = getattr(import_module(module), name)().get_params()

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,8 +13,10 @@ import pytest
 
 from kanbench import load
 from kanbench.errors import InputError
+from kanbench.report.ladder import ScoredLadder
 from kanbench.report.page import write_report
 from kanbench.report.plots import _network
+from kanbench.report.results import SavedCase
 from kanbench.report.summary import terminal_summary
 
 
@@ -76,8 +79,19 @@ def test_page_and_summary_give_the_saved_scores_and_the_counts(fitted):
 def test_the_summary_leads_with_every_rungs_test_score(fitted):
     scores = pd.read_csv(fitted / "ladder.csv").query("split == 'test'")
     lines = terminal_summary(fitted).strip().splitlines()[3 : 3 + len(scores)]
-    assert [float(line[1:].split()[3]) for line in lines] == pytest.approx(list(scores["r2"]), abs=1e-5)
+    assert [float(line[1:].split()[4]) for line in lines] == pytest.approx(list(scores["r2"]), abs=1e-5)
     assert [line[0] == "→" for line in lines] == list(scores["chosen"])
+
+
+def test_the_gain_of_the_best_rung_is_that_on_the_test_rows(fitted):
+    model = load(fitted / "table/kan/model.json")
+    model = replace(model, ladder=replace(model.ladder, default=0, best=1))
+    scores = pd.DataFrame({"rung": [0, 1], "d2": [0.8, 0.95]}).assign(
+        split="test", rmse=1, deviance=1, best=False
+    )
+    case = SavedCase(fitted / "table")
+    assert "0.95000 against 0.80000, which leaves 75.0% less" in ScoredLadder(case, model, scores).gain()
+    assert "which leaves 25.0% more" in ScoredLadder(case, model, scores.assign(d2=[0.8, 0.75])).gain()
 
 
 def test_the_reviewer_gets_the_worst_rows_the_groups_and_the_ranges(fitted):

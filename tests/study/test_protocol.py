@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -61,3 +62,15 @@ def test_intervals_are_calibrated_on_groups_or_dates_that_the_fit_has_not_seen(s
     fitted, held = (set(part.keys) for part in Protocol(0).for_calibration(rows, 0.2))
     assert (len(fitted), len(held)) == (40, 10)
     assert not fitted & held and (min(held) == 40) == (scheme == "time")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "shift", "is_masked"),
+    [("random", 0, False), ("random", 1, True), ("group", 0, True), ("time", 0, True)],
+)
+def test_a_mask_is_given_only_for_related_rows_that_are_not_exact_copies(scheme, shift, is_masked):
+    rows = replace(Sample.joined([sample(), sample(shift=shift)]), scheme=scheme)
+    echo = SimpleNamespace(fit=lambda X, y, validation_mask: validation_mask)
+    mask = Protocol(0).fit(echo, rows)
+    assert list(mask[:200]) == list(mask[200:]) and mask.sum() == 80 if is_masked else mask is None
+    assert Protocol(0).fit(echo, sample()) is None

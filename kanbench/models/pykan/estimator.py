@@ -55,6 +55,7 @@ class PykanRegressor(ConvertedRegressor):
         device: str = "cpu",
         n_jobs: int | None = None,
         random_state: Any = 42,
+        rung: str | int = "readable",
     ) -> None:
         self.depth = depth
         self.grid = grid
@@ -70,6 +71,7 @@ class PykanRegressor(ConvertedRegressor):
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.rung = rung
 
     def check(self) -> None:
         self._check_counts("depth", "grid", "steps")
@@ -83,7 +85,7 @@ class PykanRegressor(ConvertedRegressor):
         torch_device(self.device)
 
     def _converter(self) -> KANRegressor:
-        return KANRegressor(effort=self.effort, n_jobs=self.n_jobs)
+        return KANRegressor(effort=self.effort, rung=self.rung, n_jobs=self.n_jobs)
 
     def _fit_model(self, data: TrainingData, seed: int, convert: Conversion) -> EquationModel:
         from kanbench.models.pykan import recipe

@@ -1,6 +1,6 @@
 """The options of the commands. File and column names are options here, so that Hydra never parses them."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from kanbench.equations.export import FORMATS
 from kanbench.loss_names import LOSS_NAMES
@@ -38,6 +38,17 @@ def reading_words(options: Namespace) -> list[str]:
     return [f"dataset.read.{key}={value}" for key, value in typed.items() if value is not None]
 
 
+def _rung(text: str) -> str | int:
+    try:
+        return text if text in ("readable", "best") else int(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not readable, best or a number") from None
+
+
+def _add_rung_option(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("--rung", type=_rung, help=f"the equation: readable, best or its number; {default}")
+
+
 def _add_study_options(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=_TABLE)
     for name, meaning in (
@@ -61,6 +72,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
         choices=LOSS_NAMES,
         help="by default squared_error, or poisson with --exposure",
     )
+    _add_rung_option(parser, "by default readable")
     parser.add_argument("--max-size", type=int, metavar="N", help="the largest equation, in nodes an output")
     parser.add_argument(
         "--intervals", action="store_true", help="set a fifth of the training rows aside for them"
@@ -74,7 +86,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
 
 def _add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.json")
-    parser.add_argument("--rung", type=int, metavar="N", help="another equation of those that `ladder` lists")
+    _add_rung_option(parser, "by default the saved one")
 
 
 def parser_for(command: str) -> ArgumentParser:

@@ -59,6 +59,8 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
         words.insert(0, "compare=railway")
     if options.max_size is not None:
         words.append(f"++model.max_size={options.max_size}")
+    if options.rung is not None:
+        words.append(f"++model.rung={options.rung}")
     if options.intervals:
         words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
     if options.out is not None:

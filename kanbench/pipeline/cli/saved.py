@@ -93,20 +93,34 @@ def predict(options: Namespace) -> None:
 
 
 def ladder(options: Namespace) -> None:
+    from kanbench.report.brief import brief_legend
+
     model = _load(options)
     _refuse_to_overwrite(options.out, options.model)
     if options.out is not None:  # first, since a reader such as `head` may close the output
         model.save(options.out)
         print(f"Saved rung {model.rung} as {options.out}", file=sys.stderr)
     table = model.ladder_table()
-    print("rung   size  unexplained on validation rows")
+    # A file of version 1 has no domain, and its default was not chosen to be readable.
+    names = {
+        "default": "readable (default)" if model.domain else "default",
+        "best": "best",
+        "chosen": "chosen",
+    }
+    print("rung  nodes  constants  expected share unexplained")
     for rung, row in table.iterrows():
-        marks = ", ".join(mark for mark in ("default", "chosen") if row[mark])
-        print(f"{rung:>4} {row['size']:>6.4g}  {row['validation_error']:<10.3g}  {marks}".rstrip())
+        marks = ", ".join(name for column, name in names.items() if row[column])
+        sizes = f"{rung:>4} {row['size']:>6.0f} {row['constants']:>10.0f}"
+        print(f"{sizes}  {row['validation_error']:<10.3g}  {marks}".rstrip())
         if row["size"] * len(model.output_names) <= _SHORT_EQUATION:
             short = model.with_rung(int(rung)).text(legend=False)
             print(indent(short, " " * 8), end="")
-    print(f"\n{model.text()}")
+    print(
+        f"\n# Rung {model.rung}",
+        *model.text(legend=False).splitlines(),
+        *brief_legend(model.equation),
+        sep="\n",
+    )
 
 
 def export(options: Namespace) -> None:

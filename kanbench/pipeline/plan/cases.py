@@ -61,7 +61,11 @@ class Case:
     def split(self, scheme: str, fold: int, part: int | None = None) -> tuple[Sample, Sample]:
         """`part` numbers a scoring fold. The fit that those folds score is tested on all their rows."""
         if scheme in self.folds:
-            table = replace(self.table, keys=_keys(self.data, scheme), scheme=scheme)
+            # The random schemes keep the groups of `split: group` whole, and so must every further cut.
+            is_grouped = scheme != "time" and self.data.spec.split == "group"
+            table = replace(
+                self.table, keys=_keys(self.data, scheme), scheme="group" if is_grouped else scheme
+            )
             train, test = self.folds[scheme][fold]
         else:
             table = self.table.with_inputs(self.inputs(scheme, fold))

@@ -14,7 +14,8 @@ from kanbench.pipeline.plan.settings import describe
 from kanbench.study.tuning import Dimension
 
 _DESCRIPTIVE_KEYS = ("_target_", "name", "cost")
-_OPTIONS = {"calibration_fraction": "--intervals", "max_size": "--max-size"}  # that `fit` turns into settings
+# The options that `fit` turns into settings
+_OPTIONS = {"calibration_fraction": "--intervals", "max_size": "--max-size", "rung": "--rung"}
 _STRICT = ConfigDict(strict=True, arbitrary_types_allowed=True, allow_inf_nan=False)
 
 

@@ -73,6 +73,7 @@ class RunSettings(_Group):
     baseline: dict[str, dict[str, Any]]
     seed: Annotated[NonNegativeInt, Field(lt=2**31)]
     effort: Effort
+    rung: Literal["readable", "best"] | int
     cv_folds: Count
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?)$")]
     workers: PositiveInt | None

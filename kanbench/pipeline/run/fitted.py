@@ -99,6 +99,8 @@ class Fitted:
             sizes = [int(size) for size in model.ladder.rungs[model.rung].sizes]
             self.outcome.record["equation"] = {"sizes": sizes, "rung": model.rung}
             self.outcome.tables["ladder.csv"] = self._ladder_scores()
+            if isinstance(asked := getattr(self.estimator, "rung", None), int) and asked > model.rung:
+                self.outcome.warnings.append(f"There is no rung {asked}, so the last, {model.rung}, is used.")
         if not self.job.folds:
             flags = model.flags(self.test.X)
             self.outcome.record["rows"] |= {
@@ -118,7 +120,7 @@ class Fitted:
             size=[ladder.rungs[rung].sizes[j] for rung, j in cells],
             validation_error=[ladder.rungs[rung].validation_errors[j] for rung, j in cells],
             readable=table["rung"] == ladder.default,
-            best=table["rung"] == getattr(ladder, "best", ladder.default),
+            best=table["rung"] == ladder.best,
             chosen=table["rung"] == self.model.rung,
         )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score
 
 from kanbench import load
 from kanbench.study.records import read_csv
@@ -91,6 +92,24 @@ def test_a_rung_can_be_listed_kept_applied_and_exported(kanbench, table, model):
     assert "no rung 99" in kanbench("ladder", model, "--rung", "99", status=2).err
 
 
+def test_the_rung_that_is_asked_for_is_tuned_scored_and_saved(kanbench, table, lean):
+    words = ["fit", "table.csv", "--target", "y", "baselines=[]", "tune.trials=1", "tune.effort=0.1", *lean]
+    kanbench(*words, "--rung", "0", "--out", "short")
+    saved, ladder = (
+        load("short/table/kan/model.json"),
+        pd.read_csv("short/ladder.csv").query("split == 'test'"),
+    )
+    rows = table.iloc[pd.read_csv("short/table/kan/predictions.csv")["row"] - 2]
+    for rung in ("readable", "best", 0):
+        listed = ladder.query("chosen" if rung == 0 else rung)["r2"].item()
+        predicted = read(kanbench("predict", "short/table/kan/model.json", "table.csv", "--rung", rung).out)
+        assert r2_score(rows["y"], predicted["y"][rows.index]) == pytest.approx(listed)
+    assert saved.rung == 0 and pd.read_csv("short/metrics.csv")["r2"].iloc[-1] == listed
+    assert pd.read_csv("short/table/kan/trials.csv")["symbolic"].item() < 0.99 < ladder["r2"].max()
+    kanbench(*words, "model.rung=99", "--out", "long")
+    assert "no rung 99" in Path("long/table/kan/result.json").read_text()
+
+
 def test_the_size_can_be_capped(kanbench, table, lean):
     kanbench("fit", "table.csv", "--target", "y", "--max-size", "7", "--out", "run", "baselines=[]", *lean)
     assert max(max(rung.sizes) for rung in load("run/table/kan/model.json").ladder.rungs) <= 7
@@ -133,6 +152,8 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
         ("compare zeros.csv --target y --group site compare.folds=3 baselines=[] model=glm", "2 groups"),
         ("compare table.csv --target y compare.schemes=[time] baselines=[]", "--time"),
         ("fit table.csv --target y --intervals model=linear", "does not take --intervals"),
+        ("fit table.csv --target y --rung best model=linear", "does not take --rung"),
+        ("fit table.csv --target y model.rung=longest", "'readable', 'best'"),
         ("fit zeros.csv --target y --weight rare", "Too few rows have weight"),
         ("predict table.csv table.csv", "table.csv"),
     ],

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kanbench.errors import InputError
 from kanbench.files import write_text
-from scripts.bench import pysr
+from scripts.bench import pysr, srbench
 from scripts.bench.jobs import OURS, PEERS, Job
 from scripts.bench.running import run
 from scripts.bench.suites import SUITES
@@ -35,6 +35,14 @@ def _arguments() -> argparse.Namespace:
         "--workers", type=int, default=1, help="measurements at a time (default 1); Operon and PySR run alone"
     )
     parser.add_argument("--repeats", type=int, default=10, help="random splits of each case (default 10)")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        choices=range(1, len(srbench.SEEDS) + 1),
+        default=len(srbench.SEEDS),
+        metavar="N",
+        help="only the first N of SRBench's ten seeds",
+    )
     parser.add_argument("--tables", type=Path, help="the folder with the public tables")
     parser.add_argument("--pysr", type=Path, help=f"PySR's conda environment (default ${pysr.VARIABLE})")
     parser.add_argument("--laws", type=Path, help="the CSV file of the feynman suite")

@@ -10,7 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ("pykan", "operon", "gplearn", "operon_front", "pysr_front")
-OURS = ("kan", "trial", "throughput", "kan_front")
+OURS = ("kan", "trial", "throughput", "kan_front", "kan_best")
 _ENGINE_FILES = (
     "kanbench/network/**/*.py",
     "kanbench/fitting/**/*.py",

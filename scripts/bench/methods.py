@@ -19,6 +19,7 @@ from kanbench.network.graph import Floats
 from kanbench.study.metrics import score
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
 from kanbench.tables.resources import resource
+from scripts.bench import printed
 from scripts.bench.formulas import Formulas, parse
 from scripts.bench.front.methods import kan_front, operon_front, pysr_front
 from scripts.bench.measuring import Result, measured, warm_up, warm_up_engine
@@ -60,23 +61,43 @@ def _describe_model(problem: Problem, model: EquationModel) -> Result:
     return _describe(problem, formulas, predicted) | {"text": model.text(legend=False)}
 
 
+def _describe_rung(problem: Problem, model: EquationModel) -> Result:
+    """`equations_` writes a shared node out at each use, so the sizes are taken from the printed text."""
+    result = _describe_model(problem, model)
+    return result | {"sizes": [printed.size(result["text"], name) for name in model.equation.symbols.outputs]}
+
+
 def kan(problem: Problem, n_jobs: int = 1, **settings: Any) -> Result:
     """`KANRegressor` as it comes, but for the number of cores and a suite's own settings."""
     warm_up_engine(n_jobs)
     with measured() as result:
         model = KANRegressor(n_jobs=n_jobs, **settings).fit(problem.X_train, problem.y_train).model_
-    result |= _describe_model(problem, model)
+    result |= _describe_rung(problem, model) | {"best": _describe_rung(problem, model.with_rung("best"))}
     if problem.law:
         result["exact"] = problem.law.is_recovered_by(lambda X: model.network.predict(X)[:, 0])
     if problem.paper_r2:
         rungs = (model.with_rung(rung) for rung in model.ladder_table().index)
         enough = (rung for rung in rungs if _r2(problem, rung.predict(problem.X_test)) >= problem.paper_r2)
         if shortest := next(enough, None):
-            result["shortest_at_paper_r2"] = _describe_model(problem, shortest)
+            result["shortest_at_paper_r2"] = _describe_rung(problem, shortest)
     if model.calibration:
         lower, upper = model.predict_interval(problem.X_test, 0.9)
         result["coverage"] = float(np.mean((lower <= problem.y_test) & (problem.y_test <= upper)))
     return result
+
+
+def kan_best(problem: Problem) -> Result:
+    """The best rung of a default fit to one output, scored by `predict` as SRBench scores every method."""
+    warm_up_engine()
+    with measured() as result:
+        model = KANRegressor(rung="best", n_jobs=1).fit(problem.X_train, problem.y_train).model_
+    text = model.text(legend=False)
+    return result | {
+        "r2": _r2(problem, model.predict(problem.X_test, warn=False)),
+        "sizes": [printed.size(text)],
+        "rows": len(problem.X_train) + len(problem.X_test),
+        "text": text,
+    }
 
 
 def throughput(problem: Problem) -> Result:
@@ -97,7 +118,7 @@ def trial(problem: Problem) -> Result:
     with measured() as result:
         estimator = protocol.fit(KANRegressor(effort=effort, n_jobs=1), train)
         protocol.scores(scored, stage_predictions(estimator, scored.X))
-    return result | _describe_model(problem, estimator.model_)
+    return result | _describe_rung(problem, estimator.model_)
 
 
 def pykan(problem: Problem) -> Result:
@@ -153,7 +174,18 @@ def gplearn(problem: Problem) -> Result:
 
 METHODS: dict[str, Callable[..., Result]] = {
     method.__name__: method
-    for method in (kan, kan_front, trial, throughput, pykan, operon, operon_front, pysr_front, gplearn)
+    for method in (
+        kan,
+        kan_front,
+        kan_best,
+        trial,
+        throughput,
+        pykan,
+        operon,
+        operon_front,
+        pysr_front,
+        gplearn,
+    )
 }
 
 

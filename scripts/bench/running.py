@@ -7,20 +7,22 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from kanbench.pipeline.pool import ProcessPool
+from loky import ProcessPoolExecutor
+
+from kanbench.children import follow_parent
 from scripts.bench.jobs import ROOT, Job
 from scripts.bench.methods import measure
 
 Outcome = tuple[Job, str | None]  # with the error's text, if the measurement failed
 
 # Many short fits, whose memory is not reported: a process makes one after another.
-_SHARING = ("kan_front",)
+_SHARING = ("kan_front", "kan_best")
 # These stop by the wall clock, so a busy machine would weaken them.
 _TIMED = ("operon", "operon_front", "pysr_front")
 _LEAST_SHARE_OF_CORE = 0.9
 _ATTEMPTS = 3
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # without them OpenBLAS picks its best kernels
 # glibc then keeps pykan's large temporaries instead of mapping them afresh, which about doubles its speed.
 _FOR_PYKAN = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
@@ -39,14 +41,14 @@ def run(jobs: list[Job], folder: Path, workers: int) -> Iterator[Outcome]:
 
 
 def _in_shared_processes(jobs: list[Job], folder: Path, workers: int) -> Iterator[Outcome]:
-    pool = ProcessPool(workers)
+    pool = ProcessPoolExecutor(workers, initializer=follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD)
     try:
         running = {pool.submit(measure, *job.arguments(folder)): job for job in jobs}
         for future in as_completed(running):
             error = future.exception()
             yield running[future], None if error is None else f"{type(error).__name__}: {error}"
     finally:
-        pool.close()
+        pool.shutdown(kill_workers=True)
 
 
 def _in_own_processes(jobs: list[Job], folder: Path, workers: int) -> Iterator[Outcome]:
@@ -59,8 +61,7 @@ def _in_own_processes(jobs: list[Job], folder: Path, workers: int) -> Iterator[O
 
 
 def _in_own_process(job: Job, folder: Path) -> str | None:
-    environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, "1")
-    environment |= _FOR_PYKAN if job.method == "pykan" else {}
+    environment = os.environ | _ONE_THREAD | (_FOR_PYKAN if job.method == "pykan" else {})
     command = [sys.executable, "-m", "scripts.bench.methods", *job.arguments(folder)]
     process = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     return f"exit status {process.returncode}\n{process.stderr[-2000:]}" if process.returncode else None

@@ -7,6 +7,7 @@ from kanbench.errors import InputError
 from scripts.bench.front.jobs import front
 from scripts.bench.jobs import Job
 from scripts.bench.problems import SYNTHETIC, read_laws
+from scripts.bench.srbench import jobs as srbench_jobs
 
 PAPER_CASES = ("fp", "lwr", "heat", "microreactor", "pc_a", "pc_b", "pc_c", "pc", "ns", "nxs", "chf")
 _PUBLIC_TABLES = {
@@ -22,9 +23,14 @@ def _on_paper_split(case: str, method: str, **options: object) -> Job:
 
 
 def paper(_: Namespace) -> Iterator[Job]:
-    """The paper's eleven cases: accuracy, size, time and memory beside the peers."""
+    """The paper's eleven cases: our readable and best rungs, with time and memory, beside the peers."""
     for method in ("kan", "trial", "pykan", "operon", "gplearn"):
         yield from (_on_paper_split(case, method) for case in PAPER_CASES)
+
+
+def srbench(arguments: Namespace) -> Iterator[Job]:
+    """Our best rung on SRBench's black-box sets, ranked among the published methods. Needs --tables."""
+    return srbench_jobs(arguments)
 
 
 def splits(arguments: Namespace) -> Iterator[Job]:
@@ -78,5 +84,5 @@ def intervals(arguments: Namespace) -> Iterator[Job]:
 
 
 SUITES: dict[str, Callable[[Namespace], Iterator[Job]]] = {
-    suite.__name__: suite for suite in (paper, front, splits, unseen, scale, feynman, intervals)
+    suite.__name__: suite for suite in (paper, front, srbench, splits, unseen, scale, feynman, intervals)
 }

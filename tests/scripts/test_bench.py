@@ -4,6 +4,7 @@ import sympy
 
 from kanbench.errors import InputError
 from kanbench.models.base.scaling import Scaling
+from scripts.bench import tables
 from scripts.bench.formulas import Formulas, parse
 from scripts.bench.problems import Law
 
@@ -44,3 +45,18 @@ def test_a_change_of_units_counts_only_when_there_is_one():
 def test_only_the_law_itself_counts_as_exact(candidate, exact):
     law = Law.of("a*exp(-b)", {"a": (1, 2), "b": (1, 2)})
     assert law.is_recovered_by(lambda rows: candidate(*rows.T)) is exact
+
+
+def test_the_paper_suite_reports_both_rungs_beside_a_peer():
+    def measured(method, r2, size, **more):
+        job = {"case": "heat", "method": method, "problem": {"spec": "heat"}}
+        scores = {"r2": r2, "undefined_rows": 0, "sizes": [size], "scaled_sizes": [size + 1]}
+        return {"job": job, **scores, "cpu_seconds": 2.0, "peak_mb": 300.0, **more}
+
+    results = [measured("kan", 0.5, 20, best=measured("kan", 1.0, 90)), measured("pykan", 0.75, 60)]
+    report = "\n".join(tables.paper(tables.collect(results), None))
+    assert "| heat | kan, readable | 0.500000 | 0 | 20 | 21 |" in report
+    assert "| heat | kan, best | 1.000000 | 0 | 90 | 91 |" in report
+    assert "readable rung is above the paper's symbolic R² on 0 of 1" in report
+    assert "best rung is above the paper's symbolic R² on 1 of 1" in report
+    assert "Median size: readable 20, best 90, pykan's 60." in report

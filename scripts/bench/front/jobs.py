@@ -4,12 +4,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from kanbench.errors import InputError
+from scripts.bench import srbench
 from scripts.bench.jobs import Job
 
 _PEER_SECONDS = 30
 _SHIPPED = ("chf", "pc_a", "lwr")  # the last output of each, on the paper's split
 _SPLIT = {"test_size": 0.3, "seed": 42}
-_AS_IN_SRBENCH = {"target": "target", "separator": "\t", "test_size": 0.25, "seed": 860}
+_AS_IN_SRBENCH = {**srbench.SPLIT, "seed": srbench.SEEDS[0]}
 # name: (file, the other arguments of `problems.public_table`)
 _PUBLIC = {
     "chf_zhao": ("chf_zhao.csv", {"target": "chf_exp [MW/m2]", "unused": ["author", "geometry"], **_SPLIT}),

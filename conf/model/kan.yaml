@@ -11,4 +11,5 @@ effort: ${effort}
 rung: ${rung}
 loss: ${dataset.loss}
 tweedie_power: ${dataset.tweedie_power}
+dimensionless: false        # fit between dimensionless groups, from the columns' units
 calibration_fraction: 0.0   # the share of the training rows set aside for prediction intervals

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from kanbench.equations.groups import UNNAMED
 from kanbench.equations.names import Names
 from kanbench.equations.validity import Validity
 from kanbench.network.graph import Network, Table
@@ -58,14 +59,20 @@ class Equation:
         """Symbols for compilers. A numbered prefix rules out keywords, macros and clashes of case."""
         inputs = [f"x{i}_{name}" for i, name in enumerate(self.symbols.inputs, 1)]
         outputs = [f"y{i}_{name}" for i, name in enumerate(self.symbols.outputs, 1)]
-        return self._complete(Names(inputs + outputs), inputs, outputs)
+        return self._complete(Names(inputs + outputs), inputs, outputs, is_code=True)
 
-    def _complete(self, names: Names, inputs: list[str], outputs: list[str]) -> Symbols:
+    def _complete(
+        self, names: Names, inputs: list[str], outputs: list[str], is_code: bool = False
+    ) -> Symbols:
         network = self.network
         values = list(inputs)
-        for number in range(network.n_inputs, network.n_inputs + len(network.nodes)):
-            is_output = number in network.outputs
-            values.append(outputs[network.outputs.index(number)] if is_output else names.numbered("h"))
+        for number, node in enumerate(network.nodes, network.n_inputs):
+            if number in network.outputs:
+                values.append(outputs[network.outputs.index(number)])
+            elif node.name in ("", UNNAMED):
+                values.append(names.numbered(node.name or "h"))
+            else:
+                values.append(names.numbered(f"h_{node.name}_") if is_code else names.unique(node.name))
         tables = dict.fromkeys(factor for factor in network.factors() if isinstance(factor, Table))
         table_names = {table: names.unique(f"{inputs[table.source]}_factor") for table in tables}
         return Symbols(tuple(inputs), tuple(outputs), tuple(values), table_names)

@@ -15,6 +15,7 @@ import sympy
 
 from kanbench.equations.constants import constant, exponent
 from kanbench.equations.equation import Equation, Symbols
+from kanbench.equations.groups import GROUP_MEANINGS
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.size import output_sizes
@@ -125,6 +126,18 @@ def output_expressions(equation: Equation) -> dict[str, sympy.Expr]:
     return {v.name: values[n] for v, n in zip(equation.outputs, equation.network.outputs, strict=True)}
 
 
+def group_expressions(equation: Equation) -> dict[str, sympy.Expr]:
+    """Each dimensionless group in the columns' own names, and an output's in the symbols of the others."""
+    columns, groups = Builder.from_columns(equation), {}
+    builder = Builder(columns.values, columns.tables)
+    for number, node in numbered_nodes(equation.network):
+        builder.values[number] = builder.node(node)
+        if node.name in GROUP_MEANINGS:
+            symbol = equation.symbols.values[number]
+            groups[symbol], builder.values[number] = builder.values[number], sympy.Symbol(symbol)
+    return groups
+
+
 def factor_tables(equation: Equation, symbols: Symbols | None = None) -> list[FactorTable]:
     tables = (symbols or equation.symbols).tables
     return [FactorTable(name, table.source, table.values) for table, name in tables.items()]
@@ -150,7 +163,7 @@ def readable_definitions(equation: Equation) -> list[Definition]:
     in_long_output = _values_of_long_outputs(network)
     definitions = []
     for number, node in nodes.items():
-        if number in network.outputs or reads[number] > 1 or number in in_long_output:
+        if number in network.outputs or node.name or reads[number] > 1 or number in in_long_output:
             definitions.append(Definition(symbols.values[number], builder.node(node)))
         else:
             builder.values[number] = builder.node(node)

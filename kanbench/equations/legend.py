@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation, Symbols, Variable
+from kanbench.equations.groups import GROUP_MEANINGS
 from kanbench.equations.validity import Interval
 
 _DIRECTIONS = {1: "outputs never decrease with it", -1: "outputs never increase with it"}
@@ -72,7 +73,15 @@ def legend(equation: Equation, symbols: Symbols) -> list[str]:
         _entry(symbols.outputs[i], column, output_facts(equation, i))
         for i, column in enumerate(equation.outputs)
     ]
-    return ["Inputs", *inputs, "Outputs", *outputs, *validity_sentences(equation)]
+    groups = [f"  {symbol}: {meaning}" for symbol, meaning in group_meanings(equation, symbols).items()]
+    groups = ["Groups", *groups] if groups else []
+    return ["Inputs", *inputs, "Outputs", *outputs, *groups, *validity_sentences(equation)]
+
+
+def group_meanings(equation: Equation, symbols: Symbols) -> dict[str, str]:
+    """What the symbol of each dimensionless group stands for."""
+    named = zip(symbols.values[equation.network.n_inputs :], equation.network.nodes, strict=True)
+    return {symbol: GROUP_MEANINGS[node.name] for symbol, node in named if node.name in GROUP_MEANINGS}
 
 
 def _entry(symbol: str, column: Variable, facts: list[str]) -> str:

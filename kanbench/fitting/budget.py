@@ -27,6 +27,11 @@ def work_per_output(settings: Settings, table: Problem, outputs: int) -> float:
     return min(total, _SEARCH_SHARE * (settings.max_time or math.inf)) / outputs
 
 
+def effort_per_output(settings: Settings, outputs: int) -> float:
+    """What gives an output that is fitted alone the work that it has among that many."""
+    return settings.effort * outputs ** (_OUTPUTS_POWER - 1)
+
+
 def check_time_suffices(settings: Settings, rows: int, inputs: int, outputs: int) -> None:
     least = outputs * (_LEAST_SECONDS[0] + _LEAST_SECONDS[1] * rows * inputs)
     if (settings.max_time or math.inf) < least:

@@ -151,7 +151,7 @@ def _trace(schedule: Schedule, selection: Selection) -> Trace:
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
@@ -165,6 +165,7 @@ def find_equations(
     validation: Mask | None = None,
     start: Network | None = None,
     began: float | None = None,
+    reach: Floats | None = None,
 ) -> Result:
     """Fit each column of Y. The caller has checked the settings and the targets, and has left out the rows
     of no weight.
@@ -172,7 +173,7 @@ def find_equations(
     `X` has NaN for its gaps. `levels` gives each input's number of categories, 0 for a number; `monotone` its
     direction, 1, -1 or 0. `validation` marks the rows that choose between equations. `start` is a trained
     network to prune and symbolize in place of our own starts. `max_time` counts from the time.time() in
-    `began`.
+    `began`. `reach` is a box that holds the rows, on which the equations are proved in place of their ranges.
     """
     began = began or time.time()
     seconds = settings.max_time or math.inf
@@ -188,6 +189,8 @@ def find_equations(
         tuple(levels or ()),
         monotone,
     )
+    if reach is not None:
+        table = table.reaching(reach)
     if start is not None and (table.loss != Loss() or table.is_constrained):
         raise InputError("A starting network works only with squared error and without monotone constraints")
     is_validation = np.arange(len(X))[::-1] < int(settings.validation_fraction * len(X))
@@ -202,7 +205,7 @@ def find_equations(
     count = min(settings.n_jobs, _MOST_WORKERS * Y.shape[1]) if work * Y.shape[1] > _PARALLEL_WORK else 1
     workers = Workers(count, X.size >= _THREAD_CELLS, warm_up)
     # One BLAS thread keeps every sum in one order.
-    with _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+    with thread_pools().limit(limits=1), np.errstate(all="ignore"):
         tables = [replace(table, y=y.copy()) for y in Y.T]
         starts = [start and surgery.select(start, k) for k in range(len(tables))]
         tasks = [

@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,6 +28,8 @@ from kanbench.tables.preparation.matrix import Preparation
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from kanbench.fitting.engine import Result
+
 
 class KANRegressor(EquationRegressor):
     """Fits a Kolmogorov-Arnold network and turns it into a closed-form equation, which `predict` evaluates.
@@ -38,6 +41,7 @@ class KANRegressor(EquationRegressor):
     max_size : The largest equation allowed, in expression-tree nodes for each output.
     loss : "squared_error", or with a log link "poisson", "gamma" or "tweedie" (of `tweedie_power`).
     monotonic_cst : {column name or position: 1 or -1}, or 1, 0 or -1 for each column.
+    dimensionless : Fit between dimensionless groups, from the units in `X.attrs["units"]` or in the names.
     calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`.
     missing_values : Numbers that mark a gap, such as [-999]. Rows with one as their target are left out.
     real_values : Numbers that look like such marks but are measurements. `fit` stops at one in neither list.
@@ -61,6 +65,7 @@ class KANRegressor(EquationRegressor):
         loss: str = Settings.loss,
         tweedie_power: float = Settings.tweedie_power,
         monotonic_cst: Any = None,
+        dimensionless: bool = False,
         calibration_fraction: float = 0.0,
         library: str | Sequence[str] | None = Settings.library,
         max_factors: int = Settings.max_factors,
@@ -85,6 +90,7 @@ class KANRegressor(EquationRegressor):
         self.loss = loss
         self.tweedie_power = tweedie_power
         self.monotonic_cst = monotonic_cst
+        self.dimensionless = dimensionless
         self.calibration_fraction = calibration_fraction
         self.library = library
         self.max_factors = max_factors
@@ -129,8 +135,6 @@ class KANRegressor(EquationRegressor):
         `validation_mask` marks the rows on which candidates are compared (by default, random ones).
         `network` is a trained network to prune and symbolize, in place of the engine's own starts.
         """
-        from kanbench.fitting.engine import find_equations
-
         began = time.time()
         self._forget_model()
         self.check()
@@ -148,7 +152,7 @@ class KANRegressor(EquationRegressor):
             _check_network(network, data)
         if data.validation is None:
             data = standard_form(data)
-        result = find_equations(
+        result = self._engine(data, X)(
             np.where(data.imputed, np.nan, data.X) if data.imputed.any() else data.X,
             data.Y,
             settings,
@@ -187,6 +191,19 @@ class KANRegressor(EquationRegressor):
 
     def _checked_table(self, X: Any) -> Any:
         return with_gaps(super()._checked_table(X), self.missing_values)
+
+    def _engine(self, data: TrainingData, X: Any) -> Callable[..., "Result"]:
+        from kanbench.fitting.engine import find_equations
+
+        if not self.dimensionless:
+            return find_equations
+        from kanbench.dimensions.columns import read_quantities
+        from kanbench.dimensions.fit import find_dimensionless_equations
+
+        units = getattr(X, "attrs", {}).get("units", {})
+        return partial(
+            find_dimensionless_equations, read_quantities(data.preparation.inputs, data.outputs, units)
+        )
 
     def _settings(self) -> Settings:
         values = {field.name: getattr(self, field.name) for field in fields(Settings) if field.name != "seed"}

@@ -92,7 +92,7 @@ class MortalityKAN(TableRegressor):
             count = min(self.grid * (2 if source == COHORT else 1), len(points[source]) - 3)
             return curves.line(source, points[source][0] + np.ptp(points[source]) * share, count, 3)
 
-        bias, terms = self.classical_.nodes[-1]
+        bias, terms, _ = self.classical_.nodes[-1]
         products = [
             [curves.resampled(factor, grid(factor.source)) for factor in term.factors] for term in terms
         ]

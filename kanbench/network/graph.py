@@ -87,6 +87,7 @@ class Term(NamedTuple):
 class Node(NamedTuple):
     bias: float
     terms: tuple[Term, ...] = ()
+    name: str = ""  # under which it is printed, if it means something to a reader
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,7 @@ class TermRecord(Record):
 class NodeRecord(Record):
     bias: float
     terms: list[TermRecord]
+    name: str = Field("", pattern=r"^([A-Za-z][A-Za-z0-9_]{0,30})?$")
 
 
 class NetworkRecord(Record):
@@ -107,13 +108,16 @@ class NetworkRecord(Record):
     @classmethod
     def of(cls, network: Network) -> Self:
         nodes = [
-            NodeRecord(bias=node.bias, terms=list(map(TermRecord.of, node.terms))) for node in network.nodes
+            NodeRecord(bias=node.bias, terms=list(map(TermRecord.of, node.terms)), name=node.name)
+            for node in network.nodes
         ]
         free = tuple(position for position, constant in enumerate(network.constants) if not is_held(constant))
         return cls(n_inputs=network.n_inputs, nodes=nodes, outputs=network.outputs, free=free)
 
     def restore(self) -> Network:
-        nodes = (Node(node.bias, tuple(term.restore() for term in node.terms)) for node in self.nodes)
+        nodes = (
+            Node(node.bias, tuple(term.restore() for term in node.terms), node.name) for node in self.nodes
+        )
         network = Network(self.n_inputs, tuple(nodes), self.outputs)
         free = set(_printed_constants(network) if self.free is None else self.free)
         return with_constants(

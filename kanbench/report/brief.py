@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kanbench.equations.equation import Equation
+from kanbench.equations.legend import group_meanings
 from kanbench.report.blocks import valid_range
 
 
@@ -16,6 +17,8 @@ def brief_legend(equation: Equation) -> Iterator[str]:
     for symbol, column in zip(symbols.outputs, equation.outputs, strict=True):
         rate = f"per unit of {equation.exposure!r}" if equation.exposure else ""
         yield from _entry(symbol, column.name, column.unit, rate)
+    for symbol, meaning in group_meanings(equation, symbols).items():
+        yield from _entry(symbol, symbol, "", meaning)
 
 
 def _entry(symbol: str, name: str, unit: str, fact: str) -> list[str]:

@@ -3,6 +3,7 @@
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
+from kanbench.equations.legend import group_meanings
 from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
@@ -34,6 +35,9 @@ def formula_blocks(model: EquationModel) -> list[Block]:
     blocks: list[Block] = [Group([formula], "scrolled") if is_long else formula]
     if any(">[</mo>" in right for _, right in formula.lines):
         blocks.append(note("A comparison in square brackets is 1 where it holds, and 0 elsewhere."))
+    if groups := group_meanings(model.equation, model.equation.symbols):
+        meanings = "; ".join(f"{symbol} is {meaning}" for symbol, meaning in groups.items())
+        blocks.append(note(f"The equation is dimensionally consistent, in the columns' units. {meanings}."))
     if tables := _factor_tables(model.equation):
         blocks += [
             *tables,

@@ -26,6 +26,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--same-split", action="store_true", help="vary only the fit's own seed")
     parser.add_argument("--noise", type=float, default=0.0, help="on laws, as a share of each target")
     parser.add_argument("--additive", action="store_true", help="the noise is a share of the targets' RMS")
+    parser.add_argument("--units", action="store_true", help="fit SRSD's laws between dimensionless groups")
     parser.add_argument("--settings", type=json.loads, default={}, help="for KANRegressor, as JSON")
     parser.add_argument("--against", help="the label of the run to compare with")
     parser.add_argument("--by", choices=["group", "name"], default="group")
@@ -42,7 +43,17 @@ def _tasks(given: argparse.Namespace) -> Iterator[Task]:
             noise = None if group in GROUPS else given.noise
             for name in GROUPS.get(group) or [law.name for law in laws if law.group == group]:
                 if not given.names or name in given.names:
-                    yield Task(group, name, seed, split, noise, given.additive, given.tables, given.settings)
+                    yield Task(
+                        group,
+                        name,
+                        seed,
+                        split,
+                        noise,
+                        given.additive,
+                        given.tables,
+                        given.settings,
+                        given.units,
+                    )
 
 
 def _read(path: Path) -> pd.DataFrame:

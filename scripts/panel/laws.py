@@ -17,6 +17,7 @@ from scripts.bench.formulas import parse
 
 _AGREEMENT = 1e-6  # of the law's value, on 99% of fresh rows
 _VANISHED = 1e-5  # of a constant's printed value
+_BASE_UNITS = ("m", "s", "kg", "K", "V")
 _LONGEST = 100  # nodes
 
 
@@ -28,6 +29,16 @@ class Law:
     group: str
     formula: str
     variables: list[dict[str, Any]]
+    target_units: list[int] | None = None  # like a variable's `units`, the exponents of `_BASE_UNITS`
+
+    @property
+    def units(self) -> dict[str, str]:
+        """By column, with the target as `y`."""
+        exponents = [*(variable["units"] for variable in self.variables), self.target_units]
+        texts = (
+            " ".join(f"{u}^{p}" for u, p in zip(_BASE_UNITS, own, strict=True) if p) for own in exponents
+        )
+        return dict(zip([*map(str, self.symbols), "y"], texts, strict=True))
 
     @property
     def symbols(self) -> list[sympy.Symbol]:
@@ -103,7 +114,10 @@ def _from_ranges(path: Path, group: str) -> Iterator[Law]:
 def read_laws(folder: Path) -> dict[str, Law]:
     """SRSD's and Feynman's laws from that folder, and the project's own."""
     srsd = pd.read_csv(folder / "srsd_half.csv", dtype=str).itertuples()
-    laws = [Law(row.id, row.difficulty, row.formula, json.loads(row.variables)) for row in srsd]
+    laws = [
+        Law(row.id, row.difficulty, row.formula, json.loads(row.variables), json.loads(row.target_units))
+        for row in srsd
+    ]
     laws += _from_ranges(folder / "feynman_half.csv", "feynman")
     laws += _from_ranges(Path(__file__).with_name("engineering_laws.csv"), "own")
     return {law.name: law for law in laws}

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kanbench import KANRegressor
+from kanbench.errors import InputError
 from scripts.panel.laws import read_laws
 from scripts.panel.tables import real_table
 
@@ -25,11 +26,12 @@ class Task(NamedTuple):
     additive: bool  # the noise is instead a share of the targets' root mean square
     folder: Path
     settings: dict[str, Any]
+    units: bool = False  # a law is fitted between dimensionless groups, and without units if that is refused
 
 
-def _fit(task: Task, X: pd.DataFrame, y: Any) -> tuple[Any, float]:
+def _fit(task: Task, X: pd.DataFrame, y: Any, **more: Any) -> tuple[Any, float]:
     began = time.process_time()
-    model = KANRegressor(n_jobs=1, random_state=task.seed, **task.settings).fit(X, y).model_
+    model = KANRegressor(n_jobs=1, random_state=task.seed, **task.settings, **more).fit(X, y).model_
     return model, time.process_time() - began
 
 
@@ -60,9 +62,16 @@ def _on_law(task: Task) -> dict[str, Any]:
     rng = np.random.default_rng(task.split)
     X, y = law.sample(LAW_ROWS, rng)
     spread = np.sqrt(np.mean(y**2)) if task.additive else y
-    model, seconds = _fit(task, X, y + (task.noise or 0) * spread * rng.normal(size=len(y)))
+    y = y + (task.noise or 0) * spread * rng.normal(size=len(y))
+    refusal = ""
+    X.attrs["units"] = law.units if task.units else {}
+    try:
+        model, seconds = _fit(task, X, y, dimensionless=task.units)
+    except InputError as error:
+        refusal = str(error)
+        model, seconds = _fit(task, X, y)
     found = law.has_form(model.equations_["y"])
-    return {"seconds": seconds, "found": found, "equation": model.text(legend=False)}
+    return {"seconds": seconds, "found": found, "refusal": refusal, "equation": model.text(legend=False)}
 
 
 def warm_up() -> None:

@@ -19,6 +19,11 @@ def of_laws(results: pd.DataFrame) -> str:
     rates = results.groupby("group", sort=False).agg(
         laws=("found", "size"), found=("found", "mean"), seconds=("seconds", "mean")
     )
+    if (is_refused := results.get("refusal", pd.Series("", results.index)).astype(bool)).any():
+        rates["refused"] = is_refused.groupby(results["group"]).sum()
+        rates["found_with_units"] = (
+            (results["found"].astype(bool) & ~is_refused).groupby(results["group"]).sum()
+        )
     missed = results[~results["found"].astype(bool)]["name"]
     return f"{rates.round(3)}\nMissed: {' '.join(missed)}"
 

@@ -5,7 +5,7 @@ import unicodedata
 from kanbench.equations.equation import Equation, Variable
 from kanbench.equations.expressions import factor_tables
 from kanbench.equations.latex import GREEK, LatexPrinter, aligned_rows, latex_symbol
-from kanbench.equations.legend import input_facts, output_facts, validity_sentences
+from kanbench.equations.legend import group_meanings, input_facts, output_facts, validity_sentences
 from kanbench.equations.names import greek_name
 
 _PREAMBLE = r"""\documentclass{article}
@@ -55,6 +55,8 @@ def source(equation: Equation) -> str:
         _legend_row(symbols.outputs[i], column, output_facts(equation, i))
         for i, column in enumerate(equation.outputs)
     ]
+    groups = group_meanings(equation, symbols).items()
+    legend += [_legend_row(symbol, Variable(""), [meaning]) for symbol, meaning in groups]
     parts = [_PREAMBLE, "\\begin{align*}\n" + aligned_rows(equation) + "\n\\end{align*}", "\\footnotesize"]
     for table in factor_tables(equation):
         column = equation.inputs[table.source]

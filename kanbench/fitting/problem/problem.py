@@ -92,6 +92,10 @@ class Problem:
     def subset(self, rows: Ints | Mask | slice) -> "Problem":
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
+    def reaching(self, box: Floats) -> "Problem":
+        """With that box in place of the rows' own."""
+        return replace(self, wide_box=boxes(box[:, :GAP_LOW].T, self.levels)[0], tight_box=box)
+
     def variant(self, rows: int, is_tight: bool) -> "Problem":
         """On at most that many of the first rows, which are in random order, and on either box."""
         key = min(rows, self.n_rows), is_tight

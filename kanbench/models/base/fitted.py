@@ -62,6 +62,11 @@ class EquationRegressor(TableRegressor):
         return self._symbolic_model.equations_
 
     @property
+    def groups_(self) -> dict[str, "sympy.Expr"]:
+        """{symbol: sympy expression} for the groups of a dimensionless fit."""
+        return self._symbolic_model.groups_
+
+    @property
     def derivatives_(self) -> dict[str, dict[str, "sympy.Expr"]]:
         """{output: {numeric input: sympy expression}}."""
         return self._symbolic_model.derivatives_

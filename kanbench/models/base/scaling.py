@@ -69,7 +69,7 @@ def in_original_units(network: Network, inputs: Scaling, outputs: Scaling) -> Ne
     for value, offset, span in zip(
         network.outputs, outputs.offset.tolist(), outputs.span.tolist(), strict=True
     ):
-        bias, terms = nodes[value - network.n_inputs]
+        bias, terms, _ = nodes[value - network.n_inputs]
         scaled_terms = tuple(Term(term.weight * span, term.factors) for term in terms)
         nodes[value - network.n_inputs] = Node(bias * span + offset, scaled_terms)
     surplus = network.n_inputs - len(inputs.levels)

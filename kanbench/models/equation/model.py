@@ -176,6 +176,13 @@ class EquationModel:
         return dict(output_expressions(self.equation))
 
     @property
+    def groups_(self) -> dict[str, "sympy.Expr"]:
+        """{symbol: expression} for the groups of a dimensionless fit. An output's is in terms of the rest."""
+        from kanbench.equations.expressions import group_expressions
+
+        return group_expressions(self.equation)
+
+    @property
     def derivatives_(self) -> dict[str, dict[str, "sympy.Expr"]]:
         """{output: {numeric input: expression}}."""
         from kanbench.equations.derivatives import derivative_expressions

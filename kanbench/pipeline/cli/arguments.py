@@ -73,6 +73,16 @@ def _add_study_options(parser: ArgumentParser) -> None:
         help="by default squared_error, or poisson with --exposure",
     )
     _add_rung_option(parser, "by default readable")
+    parser.add_argument(
+        "--dimensionless", action="store_true", help="fit between dimensionless groups of the columns"
+    )
+    parser.add_argument(
+        "--unit",
+        action="append",
+        default=[],
+        metavar="COL=UNIT",
+        help="as 'D=mm', or - for none (repeatable)",
+    )
     parser.add_argument("--max-size", type=int, metavar="N", help="the largest equation, in nodes an output")
     parser.add_argument(
         "--intervals", action="store_true", help="set a fifth of the training rows aside for them"

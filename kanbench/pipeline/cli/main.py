@@ -36,7 +36,15 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
         "targets": options.target,
         "loss": options.loss or ("poisson" if options.exposure else "squared_error"),
         "split": split,
+        "units": list(map(_column_unit, options.unit)),
     }
+
+
+def _column_unit(word: str) -> dict[str, str]:
+    column, sign, unit = word.rpartition("=")
+    if not sign:
+        raise InputError(f"--unit takes COL=UNIT, such as D=mm, not {word!r}.")
+    return {"column": column, "unit": unit}
 
 
 def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
@@ -61,6 +69,8 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
         words.append(f"++model.max_size={options.max_size}")
     if options.rung is not None:
         words.append(f"++model.rung={options.rung}")
+    if options.dimensionless:
+        words.append("++model.dimensionless=true")
     if options.intervals:
         words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
     if options.out is not None:

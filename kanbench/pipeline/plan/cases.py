@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
 from kanbench.models.base.inputs import monotone_directions
 from kanbench.models.equation.targets import check_targets
@@ -218,6 +219,10 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     check_targets(data.y, data.spec.loss)  # on all rows: a test row that it refuses could not be scored
     preparation = Preparation.fit(data.X_train)
     monotone_directions(data.monotone or None, preparation)
+    if any(model.is_dimensionless for model in plan.models):
+        from kanbench.dimensions.columns import read_quantities
+
+        read_quantities(preparation.inputs, [Variable(name) for name in data.y], data.units)
     compare, splits, share = settings.compare, {}, data.spec.test_size or USUAL_TEST_SIZE
     for scheme in _schemes(data, settings):
         count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)

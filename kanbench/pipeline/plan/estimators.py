@@ -15,7 +15,12 @@ from kanbench.study.tuning import Dimension
 
 _DESCRIPTIVE_KEYS = ("_target_", "name", "cost")
 # The options that `fit` turns into settings
-_OPTIONS = {"calibration_fraction": "--intervals", "max_size": "--max-size", "rung": "--rung"}
+_OPTIONS = {
+    "calibration_fraction": "--intervals",
+    "dimensionless": "--dimensionless",
+    "max_size": "--max-size",
+    "rung": "--rung",
+}
 _STRICT = ConfigDict(strict=True, arbitrary_types_allowed=True, allow_inf_nan=False)
 
 
@@ -45,6 +50,10 @@ class ModelPlan:
     @property
     def calibration_fraction(self) -> float:
         return self.params.get("calibration_fraction") or 0.0
+
+    @property
+    def is_dimensionless(self) -> bool:
+        return bool(self.params.get("dimensionless"))
 
     @property
     def stages(self) -> int:

@@ -254,7 +254,8 @@ def plan_tasks(case: Case, settings: RunSettings, root: Path) -> list[Task]:
     tasks = []
     for model in case.models:
         splits = [(scheme, fold) for scheme, folds in case.folds.items() for fold in range(len(folds))]
-        on_curve = model.name in settings.compare.feature_models
+        # A few of the inputs alone have no dimensionless form.
+        on_curve = model.name in settings.compare.feature_models and not model.is_dimensionless
         if not splits or on_curve or model is case.models[0]:
             splits.insert(0, ("holdout", 0))
         if on_curve:

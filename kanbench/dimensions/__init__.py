@@ -1,0 +1,1 @@
+"""Dimensional analysis: from columns with units to an equation between dimensionless groups."""

@@ -1,0 +1,175 @@
+"""From a table with units to a ladder of dimensionally consistent equations of its raw columns."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kanbench.dimensions.completeness import check_complete
+from kanbench.dimensions.proposals import proposals
+from kanbench.dimensions.quantities import Quantity, systems
+from kanbench.dimensions.reduction import Reduction
+from kanbench.dimensions.trials import SCORED_ROWS, best_trial, fit_reduced, has_constant_noise, loss_weights
+from kanbench.errors import InputError
+from kanbench.fitting.budget import check_time_suffices, effort_per_output
+from kanbench.fitting.engine import Result, thread_pools
+from kanbench.fitting.problem.losses import NORMAL, Loss
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.problem.weighting import weighted
+from kanbench.fitting.selection.rungs import Step, assemble, rising
+from kanbench.fitting.settings import Settings
+from kanbench.fitting.trace import Trace
+from kanbench.network import surgery
+from kanbench.network.graph import Floats, Ints, Mask, Network, Node
+from kanbench.network.ladder import Ladder
+from kanbench.network.size import output_sizes
+
+# A search may take another path if a last digit changes, as it does with the units. So it sees fewer digits,
+# unless the rows turn out to be so exact that those matter.
+_STEADY_BITS = 26
+_NEARLY_EXACT = 1e-11  # of the variance
+
+
+class _Output(NamedTuple):
+    spline: Network
+    steps: list[Step]
+    error_scale: float  # turns a share of the deviance of f into a share of the target's
+    traces: tuple[Trace, ...]
+
+
+def _reductions(table: Problem, inputs: Sequence[Quantity], target: Quantity) -> list[Reduction]:
+    """The most promising first."""
+    if target.unit.zero and table.loss != Loss():
+        raise InputError(
+            f"The {table.settings.loss} loss depends on where the zero of {target.name!r} lies. "
+            "Give it in kelvin, or choose another loss."
+        )
+    found, refusals = [], []
+    for system in systems(table, inputs, target, may_shift=table.loss == Loss()):
+        try:
+            found += proposals(system)
+        except InputError as refusal:
+            refusals.append(refusal)
+    reductions = [reduction for _, reduction in sorted(found, key=lambda pair: pair[0])]
+    if table.loss != Loss():
+        reductions = [reduction for reduction in reductions if not (reduction.scales <= 0).any()]
+    if reductions := [reduction for reduction in reductions if reduction.usable.any()]:
+        return reductions
+    raise (
+        refusals[0]
+        if refusals
+        else InputError(
+            f"No product of the inputs with the dimension of {target.name!r} is above zero on the rows."
+        )
+    )
+
+
+def _steps(reduction: Reduction, ladder: Ladder) -> list[Step]:
+    """Each rung is proved again, on the columns."""
+    table, steps = reduction.system.table, []
+    for position, rung in enumerate(ladder.rungs):
+        network = reduction.restored(rung.network)
+        size = output_sizes(network)[0]
+        if size > (table.settings.max_size or math.inf):
+            continue
+        if table.admits(network, table.tight_box):
+            steps.append(Step(network, size, rung.validation_errors[0], rung.origins[0]))
+        elif position == ladder.default and table.is_constrained:
+            raise InputError(
+                "The equation between the dimensionless groups cannot be proved monotone in the columns. "
+                "Fit without monotonic_cst, or without dimensionless."
+            )
+    if not steps:
+        raise InputError(
+            f"max_size={table.settings.max_size} leaves no room for a dimensionally consistent equation."
+        )
+    return rising(steps)
+
+
+def _error_scale(reduction: Reduction, reduced: Network, rows: Ints, weights: Floats) -> float:
+    """The deviance of a constant f over that of a constant target, under the weights that the fit had."""
+    table = reduction.system.table
+    rows = rows[~np.isnan(table.X[rows]).any(axis=1)] if not np.isnan(table.X).any(axis=1).all() else rows
+    groups = np.nan_to_num(reduction.inner.predict(table.X[rows]))
+    given = Problem.of(groups, reduction.targets[rows], table.settings, weights[rows], reduction.levels)
+    fitted, noise = weighted(given, reduced.predict(groups)[:, 0])
+    rows = rows[~noise.is_outlier]
+    raw_weights = fitted.weights / np.abs(reduction.scales[rows]) ** (2 - table.loss.family)
+    raw = replace(table.subset(rows), weights=raw_weights)
+    return fitted.null_deviance / raw.null_deviance if raw.null_deviance else 0.0
+
+
+def _least_error(result: Result) -> float:
+    return result.ladder.rungs[result.ladder.best].validation_errors[0] if result.ladder else math.inf
+
+
+def _fit_output(
+    table: Problem, inputs: Sequence[Quantity], target: Quantity, validation: Mask | None, began: float
+) -> _Output:
+    trial = best_trial(_reductions(table, inputs, target), table.settings)
+    reduction, rows = trial.reduction, np.flatnonzero(trial.reduction.usable)
+    keeps_loss = table.loss.family != NORMAL or has_constant_noise(trial)
+    weights = table.weights * (loss_weights(reduction) if keeps_loss else 1)
+    result = trial.result
+    if not (trial.is_exact and table.settings.symbolic and len(rows) <= SCORED_ROWS):
+        fit = partial(fit_reduced, reduction, table.settings, rows, weights, validation, began)
+        result = fit() if trial.is_exact else fit(bits=_STEADY_BITS)
+        if not trial.is_exact and _least_error(result) < _NEARLY_EXACT:
+            result = min(fit(), result, key=_least_error)
+    spline = reduction.restored(result.spline)
+    if result.ladder is None:
+        return _Output(spline, [], 1.0, ())
+    best = result.ladder.rungs[result.ladder.best].network
+    check_complete(reduction, best)
+    scale = _error_scale(reduction, best, rows, weights)
+    return _Output(spline, _steps(reduction, result.ladder), scale, result.traces)
+
+
+def _with_shared_groups(network: Network) -> Network:
+    """Each output came with its own copy of the groups."""
+    numbers, first = list(range(network.n_inputs)), dict[Node, int]()
+    nodes = []
+    for number, node in enumerate(network.nodes, network.n_inputs):
+        nodes.append(surgery.renumbered(node, numbers))
+        numbers.append(first.setdefault(nodes[-1], number) if node.name else number)
+    return surgery.ordered(Network(network.n_inputs, tuple(nodes), network.outputs))
+
+
+def find_dimensionless_equations(
+    quantities: tuple[Sequence[Quantity], Sequence[Quantity]],
+    X: Floats,
+    Y: Floats,
+    settings: Settings,
+    weights: Floats | None = None,
+    levels: Sequence[int] | None = None,
+    monotone: Sequence[int] | None = None,
+    validation: Mask | None = None,
+    start: Network | None = None,
+    began: float | None = None,
+) -> Result:
+    """As `find_equations`. `quantities` describes the numeric inputs and the targets."""
+    if start is not None:
+        raise InputError("A dimensionless fit cannot start from a network of the raw columns.")
+    (inputs, targets), began = quantities, began or time.time()
+    check_time_suffices(settings, len(X), X.shape[1], Y.shape[1])
+    order = np.random.default_rng(settings.seed).permutation(len(X))
+    weights = None if weights is None else weights[order]
+    validation = None if validation is None else validation[order]
+    table = Problem.of(X[order], Y[order, 0], settings, weights, tuple(levels or ()), monotone)
+    outputs = []
+    with thread_pools().limit(limits=1), np.errstate(all="ignore"):
+        for k, target in enumerate(targets):
+            seconds = settings.max_time and settings.max_time * (k + 1) / len(targets)
+            own = replace(settings, effort=effort_per_output(settings, len(targets)), max_time=seconds)
+            problem = replace(table, y=Y[order, k], settings=own)
+            outputs.append(_fit_output(problem, inputs, target, validation, began))
+        spline = _with_shared_groups(surgery.join([output.spline for output in outputs]))
+        if not settings.symbolic:
+            return Result(spline, None)
+        ladder = assemble([o.steps for o in outputs], [(o.error_scale, 0.0) for o in outputs], table)
+    rungs = tuple(replace(rung, network=_with_shared_groups(rung.network)) for rung in ladder.rungs)
+    return Result(spline, replace(ladder, rungs=rungs), tuple(t for o in outputs for t in o.traces))

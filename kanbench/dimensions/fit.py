@@ -39,6 +39,7 @@ class _Output(NamedTuple):
     steps: list[Step]
     error_scale: float  # turns a share of the deviance of f into a share of the target's
     traces: tuple[Trace, ...]
+    problem: Problem  # the rows and weights that the constants were fitted on, in the target's unit
 
 
 def _reductions(table: Problem, inputs: Sequence[Quantity], target: Quantity) -> list[Reduction]:
@@ -90,8 +91,9 @@ def _steps(reduction: Reduction, ladder: Ladder) -> list[Step]:
     return rising(steps)
 
 
-def _error_scale(reduction: Reduction, reduced: Network, rows: Ints, weights: Floats) -> float:
-    """The deviance of a constant f over that of a constant target, under the weights that the fit had."""
+def _as_fitted(reduction: Reduction, reduced: Network, rows: Ints, weights: Floats) -> tuple[float, Problem]:
+    """Under the weights that the fit had: the deviance of a constant f over that of a constant target, and
+    the target's problem."""
     table = reduction.system.table
     rows = rows[~np.isnan(table.X[rows]).any(axis=1)] if not np.isnan(table.X).any(axis=1).all() else rows
     groups = np.nan_to_num(reduction.inner.predict(table.X[rows]))
@@ -100,7 +102,9 @@ def _error_scale(reduction: Reduction, reduced: Network, rows: Ints, weights: Fl
     rows = rows[~noise.is_outlier]
     raw_weights = fitted.weights / np.abs(reduction.scales[rows]) ** (2 - table.loss.family)
     raw = replace(table.subset(rows), weights=raw_weights)
-    return fitted.null_deviance / raw.null_deviance if raw.null_deviance else 0.0
+    return fitted.null_deviance / raw.null_deviance if raw.null_deviance else 0.0, replace(
+        raw, X=np.nan_to_num(raw.X)
+    )
 
 
 def _least_error(result: Result) -> float:
@@ -122,11 +126,11 @@ def _fit_output(
             result = min(fit(), result, key=_least_error)
     spline = reduction.restored(result.spline)
     if result.ladder is None:
-        return _Output(spline, [], 1.0, ())
+        return _Output(spline, [], 1.0, (), table)
     best = result.ladder.rungs[result.ladder.best].network
     check_complete(reduction, best)
-    scale = _error_scale(reduction, best, rows, weights)
-    return _Output(spline, _steps(reduction, result.ladder), scale, result.traces)
+    scale, problem = _as_fitted(reduction, best, rows, weights)
+    return _Output(spline, _steps(reduction, result.ladder), scale, result.traces, problem)
 
 
 def _with_shared_groups(network: Network) -> Network:
@@ -172,4 +176,5 @@ def find_dimensionless_equations(
             return Result(spline, None)
         ladder = assemble([o.steps for o in outputs], [(o.error_scale, 0.0) for o in outputs], table)
     rungs = tuple(replace(rung, network=_with_shared_groups(rung.network)) for rung in ladder.rungs)
-    return Result(spline, replace(ladder, rungs=rungs), tuple(t for o in outputs for t in o.traces))
+    traces = tuple(trace for output in outputs for trace in output.traces)
+    return Result(spline, replace(ladder, rungs=rungs), traces, tuple(output.problem for output in outputs))

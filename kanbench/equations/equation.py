@@ -46,6 +46,7 @@ class Equation:
     certificate: Certificate
     validity: Validity
     exposure: str | None = None  # the outputs are rates per unit of this column
+    is_given: bool = False  # by the user as a formula, and so printed in one piece as it was written
 
     @cached_property
     def symbols(self) -> Symbols:

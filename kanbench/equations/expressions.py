@@ -160,7 +160,7 @@ def readable_definitions(equation: Equation) -> list[Definition]:
     builder = Builder.from_symbols(symbols)
     nodes = {n: network.nodes[n - network.n_inputs] for n in network.nodes_behind(network.outputs)}
     reads = Counter(f.source for node in nodes.values() for term in node.terms for f in term.factors)
-    in_long_output = _values_of_long_outputs(network)
+    in_long_output = set() if equation.is_given else _values_of_long_outputs(network)
     definitions = []
     for number, node in nodes.items():
         if number in network.outputs or node.name or reads[number] > 1 or number in in_long_output:

@@ -81,7 +81,8 @@ def legend(equation: Equation, symbols: Symbols) -> list[str]:
 def group_meanings(equation: Equation, symbols: Symbols) -> dict[str, str]:
     """What the symbol of each dimensionless group stands for."""
     named = zip(symbols.values[equation.network.n_inputs :], equation.network.nodes, strict=True)
-    return {symbol: GROUP_MEANINGS[node.name] for symbol, node in named if node.name in GROUP_MEANINGS}
+    meanings = {} if equation.is_given else GROUP_MEANINGS  # a user's Ca need be no capillary number
+    return {symbol: meanings[node.name] for symbol, node in named if node.name in meanings}
 
 
 def _entry(symbol: str, column: Variable, facts: list[str]) -> str:

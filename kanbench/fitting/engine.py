@@ -48,6 +48,7 @@ class Result:
     spline: Network
     ladder: Ladder | None
     traces: tuple[Trace, ...] = ()
+    problems: tuple[Problem, ...] = ()  # the rows and weights on which each output's constants were fitted
 
 
 class _PilotTask(NamedTuple):
@@ -150,6 +151,19 @@ def _trace(schedule: Schedule, selection: Selection) -> Trace:
     )
 
 
+def _on_all_inputs(narrow: Problem, pilot: Pilot, table: Problem) -> Problem:
+    if narrow.n_inputs == table.n_inputs:
+        return narrow
+    X = np.zeros((narrow.n_rows, table.n_inputs))
+    X[:, pilot.columns] = narrow.X
+    return replace(table, X=X, y=narrow.y, weights=narrow.weights)
+
+
+def announce_compiling() -> None:
+    if not is_compiled(descend):
+        _progress.info("Compiling the engine. This takes about a minute, and only once.")
+
+
 @cache
 def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
@@ -166,6 +180,7 @@ def find_equations(
     start: Network | None = None,
     began: float | None = None,
     reach: Floats | None = None,
+    judges_noise: bool = True,
 ) -> Result:
     """Fit each column of Y. The caller has checked the settings and the targets, and has left out the rows
     of no weight.
@@ -191,14 +206,14 @@ def find_equations(
     )
     if reach is not None:
         table = table.reaching(reach)
+    table = replace(table, judges_noise=judges_noise)
     if start is not None and (table.loss != Loss() or table.is_constrained):
         raise InputError("A starting network works only with squared error and without monotone constraints")
     is_validation = np.arange(len(X))[::-1] < int(settings.validation_fraction * len(X))
     is_validation = is_validation if validation is None else validation[order]
     if is_validation.all():
         raise InputError("Every row is marked for validation, which leaves none to fit")
-    if not is_compiled(descend):
-        _progress.info("Compiling the engine. This takes about a minute, and only once.")
+    announce_compiling()
     check_time_suffices(settings, len(X), X.shape[1], Y.shape[1])
     work = work_per_output(settings, table, Y.shape[1])
     deadline = began + _SEARCH_TIME * seconds
@@ -226,7 +241,10 @@ def find_equations(
             for own, schedule in zip(tables, schedules, strict=True)
         ]
         ladder = _finish(selections, pilots, table, workers, began + seconds)
-    return Result(spline, ladder, tuple(map(_trace, schedules, selections)))
+    problems = (
+        _on_all_inputs(s.problem, p, own) for s, p, own in zip(selections, pilots, tables, strict=True)
+    )
+    return Result(spline, ladder, tuple(map(_trace, schedules, selections)), tuple(problems))
 
 
 def warm_up() -> None:

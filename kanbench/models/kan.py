@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -19,9 +19,11 @@ from kanbench.models.base.inputs import TrainingData, as_table, monotone_directi
 from kanbench.models.base.marks import check_marks, weights_without_marks, with_gaps
 from kanbench.models.base.rows import calibration_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
+from kanbench.models.equation.constants import warnings_on
 from kanbench.models.equation.model import RUNG_NAMES, EquationModel
 from kanbench.models.equation.summary import outliers_left_out
 from kanbench.models.equation.targets import read_targets, read_weights
+from kanbench.models.formula.engine import check_formula, formula_engine, may_learn
 from kanbench.network.graph import Floats, Network, Table
 from kanbench.tables.preparation.matrix import Preparation
 
@@ -36,6 +38,8 @@ class KANRegressor(EquationRegressor):
 
     Parameters
     ----------
+    formula : Text such as "C * Re**m * learn(Pr)", whose form is kept. By default the whole form is searched.
+    constants : Those of `formula` that are fitted: {name: starting value or None}, or a model's `constants_`.
     effort : Multiplies the work spent on the search.
     max_time : Seconds. A fit that this cuts short is not repeatable.
     max_size : The largest equation allowed, in expression-tree nodes for each output.
@@ -58,6 +62,8 @@ class KANRegressor(EquationRegressor):
     def __init__(
         self,
         *,
+        formula: str | None = None,
+        constants: Any = None,
         rung: str | int = "readable",
         effort: float = Settings.effort,
         max_time: float | None = Settings.max_time,
@@ -83,6 +89,8 @@ class KANRegressor(EquationRegressor):
         n_jobs: int | None = None,
         random_state: Any = Settings.seed,
     ) -> None:
+        self.formula = formula
+        self.constants = constants
         self.rung = rung
         self.effort = effort
         self.max_time = max_time
@@ -119,6 +127,11 @@ class KANRegressor(EquationRegressor):
         if self.rung not in RUNG_NAMES and not (isinstance(self.rung, Integral) and self.rung >= -1):
             raise InputError(f"rung must be 'readable', 'best' or a row of the ladder, not {self.rung!r}.")
         check_settings(self._settings())
+        check_formula(self.formula, self.constants)
+        if self.formula is not None and self.dimensionless:
+            raise InputError(
+                "dimensionless chooses the form, so it takes no formula. Write the groups into that."
+            )
         if self.calibration_fraction:
             check_intervals_apply(self.loss)
 
@@ -135,6 +148,8 @@ class KANRegressor(EquationRegressor):
         `validation_mask` marks the rows on which candidates are compared (by default, random ones).
         `network` is a trained network to prune and symbolize, in place of the engine's own starts.
         """
+        from kanbench.fitting.given.found import with_forms
+
         began = time.time()
         self._forget_model()
         self.check()
@@ -151,7 +166,7 @@ class KANRegressor(EquationRegressor):
         if network is not None:
             _check_network(network, data)
         if data.validation is None:
-            data = standard_form(data)
+            data = standard_form(data, merges=self.formula is None or may_learn(self.formula))
         result = self._engine(data, X)(
             np.where(data.imputed, np.nan, data.X) if data.imputed.any() else data.X,
             data.Y,
@@ -163,6 +178,11 @@ class KANRegressor(EquationRegressor):
             start=network,
             began=began,
         )
+        if result.ladder and result.problems:
+            names = [output.name for output in data.outputs]
+            result = replace(
+                result, ladder=with_forms(result.ladder, result.problems, data.preparation.inputs, names)
+            )
         self.model_ = EquationModel(
             data.preparation,
             data.outputs,
@@ -181,6 +201,8 @@ class KANRegressor(EquationRegressor):
             self.choose_rung(
                 min(self.rung, len(result.ladder.rungs) - 1) if isinstance(self.rung, Integral) else self.rung
             )
+            for sentence in warnings_on(self.model_.form):
+                warnings.warn(sentence, stacklevel=2)
         return self if calibration is None else self.calibrate(*calibration)
 
     def plot(self, stage: str = "symbolic") -> "Figure":
@@ -195,6 +217,8 @@ class KANRegressor(EquationRegressor):
     def _engine(self, data: TrainingData, X: Any) -> Callable[..., "Result"]:
         from kanbench.fitting.engine import find_equations
 
+        if self.formula is not None:
+            return formula_engine(self.formula, self.constants, data)
         if not self.dimensionless:
             return find_equations
         from kanbench.dimensions.columns import read_quantities

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kanbench.network.form import Form
 from kanbench.network.graph import Network
 
 
@@ -25,6 +26,7 @@ class Rung:
         float, ...
     ]  # per output: the share of the deviance expected to be left on new rows
     origins: tuple[str, ...] = ()  # per output: the start that its equation descends from
+    form: Form | None = None  # None where the constants' errors were not measured
 
 
 @dataclass(frozen=True)

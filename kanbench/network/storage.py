@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from kanbench.network.constants import Held, is_held
+from kanbench.network.form import Form
 from kanbench.network.graph import Factor, Network, Node, Shape, Spline, Table, Term
 from kanbench.network.ladder import Certificate, Ladder, Rung
 from kanbench.network.library import FUNCTIONS, SPLINE
@@ -143,6 +144,7 @@ class RungRecord(Record):
     sizes: tuple[NonNegativeInt, ...]
     validation_errors: tuple[float | None, ...]  # null where it was not measured
     origins: tuple[str, ...] = ()
+    form: Form | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -161,6 +163,7 @@ class RungRecord(Record):
             all(j < inputs and self.box[j][0] <= low < high <= self.box[j][1] for j, low, high in self.gaps),
             "a gap is not an interval within the box",
         )
+        require(not self.form or len(self.form.estimates) == outputs, "the form does not match the outputs")
         require(self.network.restore().is_symbolic, "an equation holds a spline")
         return self
 
@@ -174,6 +177,7 @@ class RungRecord(Record):
             gaps=rung.certificate.gaps,
             sizes=rung.sizes,
             origins=rung.origins,
+            form=rung.form,
             validation_errors=tuple(
                 error if math.isfinite(error) else None for error in rung.validation_errors
             ),
@@ -182,7 +186,7 @@ class RungRecord(Record):
     def restore(self) -> Rung:
         errors = tuple(math.nan if error is None else error for error in self.validation_errors)
         certificate = Certificate(self.box, self.bounds, self.monotone, self.gaps)
-        return Rung(self.network.restore(), certificate, self.sizes, errors, self.origins)
+        return Rung(self.network.restore(), certificate, self.sizes, errors, self.origins, form=self.form)
 
 
 class LadderRecord(Record):

@@ -147,6 +147,8 @@ def stage_predictions(estimator: Any, X: pd.DataFrame) -> dict[str, Floats]:
         stages = {"final": estimator.predict(X)}
     elif estimator.model_.ladder is None:
         stages = {"spline": estimator.predict_spline(X)}
+    elif estimator.model_.is_given:
+        stages = {"symbolic": estimator.predict(X)}
     else:
         stages = {"spline": estimator.predict_spline(X), "symbolic": estimator.predict(X)}
     return {

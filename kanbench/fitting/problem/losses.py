@@ -9,6 +9,7 @@ import numpy as np
 
 from kanbench.errors import InputError
 from kanbench.loss_names import LOSS_NAMES
+from kanbench.network.constants import ONE
 from kanbench.network.graph import Floats, Network
 from kanbench.network.surgery import through
 
@@ -73,7 +74,7 @@ class Loss:
     def linked(self, network: Network) -> Network:
         """The network with the inverse link written in, so that it gives the mean."""
         if self.link == LOGIT:
-            return through(through(network, "exp", scale=-1.0), "power", shift=-1.0, exponent=-1.0)
+            return through(through(network, "exp", scale=-ONE), "power", shift=-ONE, exponent=-ONE)
         return through(network, "exp") if self.link == LOG else network
 
     @property

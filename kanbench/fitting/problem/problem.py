@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Problem:
     wide_box: Floats
     tight_box: Floats
     is_tight: bool = False  # equations need be proved only on the tight box
+    judges_noise: bool = True  # False keeps the weights as they are, and leaves no outlier out
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what later stages derive from it
 
     @classmethod
@@ -66,7 +67,7 @@ class Problem:
         weights: Floats | None = None,
         levels: tuple[int, ...] | None = None,
         monotone: Any = None,
-    ) -> "Problem":
+    ) -> Self:
         settings = settings or Settings()
         levels = levels or (0,) * X.shape[1]
         weights = np.ones(len(y)) if weights is None else weights / np.mean(weights)

@@ -25,7 +25,7 @@ def weighted(given: Problem, predicted: Floats, trusted: Mask | None = None) -> 
     """A deviance loss brings its own model of the noise, and is left as it is."""
     nothing = np.zeros(given.n_rows, dtype=bool)
     noise = Noise(np.inf, nothing, nothing)
-    if given.loss == Loss():
+    if given.loss == Loss() and given.judges_noise:
         noise = judge_noise(given.X, given.levels, given.y, predicted, given.root_weights, trusted)
     if noise.floor == np.inf and not noise.is_outlier.any():
         return Weighting(given, noise)

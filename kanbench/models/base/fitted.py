@@ -71,6 +71,21 @@ class EquationRegressor(TableRegressor):
         """{output: {numeric input: sympy expression}}."""
         return self._symbolic_model.derivatives_
 
+    @property
+    def formula_(self) -> str:
+        """The equation with a name for each fitted constant. It can be edited and passed back."""
+        return self._symbolic_model.formula_
+
+    @property
+    def constants_(self) -> pd.DataFrame:
+        """By name: value, std_error, and the lower and upper ends of a 95% interval, given the form."""
+        return self._symbolic_model.constants_
+
+    @property
+    def correlations_(self) -> pd.DataFrame:
+        """Between the constants' errors."""
+        return self._symbolic_model.correlations_
+
     def summary(self) -> str:
         """The equation with its legend, its validation error, and what was not learned or not used."""
         return self._model.summary()

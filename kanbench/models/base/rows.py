@@ -11,17 +11,18 @@ from kanbench.network.graph import Floats, Mask
 from kanbench.tables.preparation.copies import copy_codes
 
 
-def standard_form(data: TrainingData) -> TrainingData:
+def standard_form(data: TrainingData, merges: bool = True) -> TrainingData:
     """The rows in an order that depends only on their values, with copies merged into weights.
 
     Sorting a table then leaves its equation alone, and no copy of a fitted row flatters the validation error.
+    Where nothing is chosen, `merges` is False and each row counts as one measurement.
     """
     weights = np.ones(len(data.X)) if data.weights is None else data.weights
     order = np.lexsort((weights, _sort_key(data.Y), _sort_key(data.X)))
     X, Y, weights = data.X[order], data.Y[order], weights[order]
     repeats = (X[1:] == X[:-1]).all(axis=1) & (Y[1:] == Y[:-1]).all(axis=1)
     firsts = np.flatnonzero(np.append(True, ~repeats))
-    if repeats.any() and copy_codes(pd.DataFrame(X), Y).max() + 1 < len(X):
+    if merges and repeats.any() and copy_codes(pd.DataFrame(X), Y).max() + 1 < len(X):
         X, Y, weights, order = X[firsts], Y[firsts], np.add.reduceat(weights, firsts), order[firsts]
     return replace(data, X=X, imputed=data.imputed[order], Y=Y, weights=weights)
 

@@ -13,9 +13,10 @@ from kanbench.equations.equation import BLANK, Equation, Variable
 from kanbench.equations.export import export_equation
 from kanbench.equations.validity import FLAGS, Validity
 from kanbench.errors import InputError
-from kanbench.models.equation import conformal, summary
+from kanbench.models.equation import conformal, constants, summary
 from kanbench.models.equation.domain import Domain, version_1_validity
 from kanbench.models.equation.targets import read_targets
+from kanbench.network.form import Form
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Certificate, Ladder
 from kanbench.network.size import count_constants
@@ -75,7 +76,36 @@ class EquationModel:
     def equation(self) -> Equation:
         rung = self._require_ladder().rungs[self.rung]
         inputs = tuple(Variable(*column, _spellings(column)) for column in self.preparation.inputs)
-        return Equation(rung.network, inputs, self.outputs, rung.certificate, self.validity, self.exposure)
+        return Equation(
+            rung.network, inputs, self.outputs, rung.certificate, self.validity, self.exposure, self.is_given
+        )
+
+    @cached_property
+    def form(self) -> Form:
+        rung = self._require_ladder().rungs[self.rung]
+        return rung.form or constants.form_without_errors(
+            rung.network, self.preparation.inputs, self.output_names
+        )
+
+    @property
+    def is_given(self) -> bool:
+        """Whether it was fitted from the user's formula, and so had no spline stage."""
+        return bool(self.ladder and (form := self.ladder.rungs[self.rung].form) and form.is_given)
+
+    @property
+    def formula_(self) -> str:
+        """The equation with a name for each fitted constant. It can be edited and fitted again."""
+        return self.form.text
+
+    @property
+    def constants_(self) -> pd.DataFrame:
+        """By name: value, std_error, and the lower and upper ends of a 95% interval, given the form."""
+        return constants.constants_table(self.form)
+
+    @property
+    def correlations_(self) -> pd.DataFrame:
+        """Between the constants' errors."""
+        return constants.correlation_table(self.form)
 
     def predict(self, X: Any, warn: bool = True) -> Floats:
         """Evaluate the printed equation.
@@ -91,6 +121,8 @@ class EquationModel:
 
     def predict_spline(self, X: Any) -> Floats:
         """The predictions of the spline network from which the equations were made."""
+        if self.is_given:
+            raise InputError("This model was fitted from a formula, so it has no spline network.")
         return self._shaped(self.spline.predict(self.preparation.transform(X, self.spline.used_inputs).X))
 
     def flags(self, X: Any) -> pd.DataFrame:
@@ -208,9 +240,8 @@ class EquationModel:
     def summary(self) -> str:
         if self.ladder is None:
             return "\n".join(["A spline network with no equation.", *self.notes()]) + "\n"
-        return "\n".join(
-            [self.text(), *summary.accuracy(self.outputs, self.ladder, self.rung), *self.notes(), ""]
-        )
+        accuracy = summary.accuracy(self.outputs, self.ladder, self.rung)
+        return "\n".join([self.text(), *constants.listing(self.form), *accuracy, *self.notes(), ""])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from kanbench.models.equation.storage import save

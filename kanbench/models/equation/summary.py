@@ -41,6 +41,8 @@ def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str
         )
         if best.validation_errors[k] < error:
             lines[-1] += f" The best rung leaves {best.validation_errors[k]:.3g} with {best.sizes[k]} nodes."
+        if chosen.form and chosen.form.is_given and chosen.form.learned_sizes[k]:
+            lines[-1] += f" Of its nodes, {chosen.form.learned_sizes[k]} were learned."
         if chosen.origins:
             lines[-1] += f" Its search started from: {chosen.origins[k]}."
     return lines

@@ -87,7 +87,7 @@ class Fitted:
             },
             "cv_folds": len(self.job.folds),
             "equation": None,
-            "formula": getattr(self.estimator, "formula_", None),
+            "formula": None if self.has_ladder else getattr(self.estimator, "formula_", None),
             "shap": None,
         }
 

@@ -1,0 +1,14 @@
+"""A formula as the user gave it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kanbench.formulas.tree import Expression
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    expressions: tuple[Expression, ...]  # one for each output
+    starts: Mapping[str, float | None]  # for each constant, in the order of reading
+    words: frozenset[str]  # the names that are in use

@@ -1,0 +1,1 @@
+"""Reading a user's formula against a table, and fitting it."""

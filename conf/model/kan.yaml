@@ -7,6 +7,8 @@ defaults:
 _target_: kanbench.models.kan.KANRegressor
 name: kan
 cost: 2
+formula: null     # a form to keep, as in "C * Re**m * learn(Pr)"
+constants: null   # those of the formula that are fitted, as in {C: 0.023, m: null}
 effort: ${effort}
 rung: ${rung}
 loss: ${dataset.loss}

@@ -100,7 +100,10 @@ def gradient_definitions(equation: Equation) -> tuple[list[Definition], dict[tup
         for output, number in enumerate(equation.network.outputs):
             if number in slopes:
                 entries[output, source] = slopes[number]
-    return definitions, entries
+    read = set(entries.values())  # a node that only a comparison reads has a slope that nothing uses
+    for name, slope in reversed(definitions):
+        read |= slope.free_symbols if sympy.Symbol(name) in read else set()
+    return [definition for definition in definitions if sympy.Symbol(definition.symbol) in read], entries
 
 
 def gradient_values(network: Network, X: Floats) -> Floats:

@@ -70,10 +70,12 @@ class Equation:
         for number, node in enumerate(network.nodes, network.n_inputs):
             if number in network.outputs:
                 values.append(outputs[network.outputs.index(number)])
+            elif is_code and node.name:  # the number sets it apart, whatever the name's case
+                values.append(f"{names.numbered('h')}_{node.name}")
             elif node.name in ("", UNNAMED):
                 values.append(names.numbered(node.name or "h"))
             else:
-                values.append(names.numbered(f"h_{node.name}_") if is_code else names.unique(node.name))
+                values.append(names.unique(node.name))
         tables = dict.fromkeys(factor for factor in network.factors() if isinstance(factor, Table))
         table_names = {table: names.unique(f"{inputs[table.source]}_factor") for table in tables}
         return Symbols(tuple(inputs), tuple(outputs), tuple(values), table_names)

@@ -69,9 +69,9 @@ class TextPrinter(Printer):
             negative, size = split_sign(term)
             sign = ("- " if negative else "+ ") if printed else ("-" if negative else "")
             is_whole = size.is_Add or (size.is_Mul and size in term.args)  # -(2*x) is not -2*x
-            if self.weights_indicators and all(
-                isinstance(f, sympy.Heaviside) for f in sympy.Mul.make_args(size)
-            ):
+            are_indicators = [isinstance(f, sympy.Heaviside) for f in split_fraction(size)[0]]
+            is_bare = all(isinstance(f, sympy.Heaviside) for f in sympy.Mul.make_args(size))
+            if self.weights_indicators and (is_bare or (sign == "-" and are_indicators[0])):
                 sign += "1*"
             printed.append(sign + (self.group(size) if is_whole else self.fraction(*split_fraction(size))))
         return printed
@@ -85,8 +85,15 @@ class TextPrinter(Printer):
     def call(self, function: str, *arguments: str) -> str:
         return f"{self.functions.get(function, function)}({', '.join(arguments)})"
 
+    def argument(self, expression: sympy.Expr) -> str:
+        """NumPy's functions would take a bare comparison in half precision."""
+        is_bare = self.weights_indicators and isinstance(expression, sympy.Heaviside)
+        return self._print_Add(expression) if is_bare else self._print(expression)
+
     def operand(self, expression: sympy.Expr) -> str:
         """A base or an exponent."""
+        if self.weights_indicators and isinstance(expression, sympy.Heaviside):
+            return f"({self.argument(expression)})"
         is_whole = expression.is_Symbol or expression.is_Function or expression is sympy.pi
         is_digits = (expression.is_Integer or expression.is_Float) and not _is_negative(expression)
         return self._print(expression) if is_whole or is_digits else self.group(expression)
@@ -95,7 +102,8 @@ class TextPrinter(Printer):
         return f"{self.operand(base)}**{self.operand(exponent)}"
 
     def factor(self, factor: sympy.Expr) -> str:
-        is_compound = factor.is_Add or factor.is_Mul or _is_negative(factor)
+        is_fraction = factor.is_Rational and not factor.is_Integer
+        is_compound = factor.is_Add or factor.is_Mul or is_fraction or _is_negative(factor)
         return self.group(factor) if is_compound else self._print(factor)
 
     def fraction(self, above: list[sympy.Expr], below: list[sympy.Expr]) -> str:
@@ -114,7 +122,7 @@ class TextPrinter(Printer):
         if expression.exp.is_negative:
             return self.fraction(*split_fraction(expression))
         if expression.exp is sympy.S.Half:
-            return self.call("sqrt", self._print(expression.base))
+            return self.call("sqrt", self.argument(expression.base))
         return self.power(expression.base, expression.exp)
 
     def _print_Float(self, number: sympy.Number) -> str:
@@ -129,10 +137,10 @@ class TextPrinter(Printer):
         return symbol.name
 
     def _print_Function(self, call: sympy.Expr) -> str:
-        return self.call(type(call).__name__, *map(self._print, call.args))
+        return self.call(type(call).__name__, *map(self.argument, call.args))
 
     def _print_Max(self, call: sympy.Expr) -> str:
-        return self.call("Max", self._print(ramp_argument(call)), self.number(0))
+        return self.call("Max", self.argument(ramp_argument(call)), self.number(0))
 
     def comparison(self, left: str, relation: str, right: str) -> str:
         return f"({left} {relation} {right})"

@@ -11,4 +11,4 @@ class Formula:
     text: str
     expressions: tuple[Expression, ...]  # one for each output
     starts: Mapping[str, float | None]  # for each constant, in the order of reading
-    words: frozenset[str]  # the names that are in use
+    own_names: frozenset[str]  # of its constants and its named parts

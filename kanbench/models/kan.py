@@ -21,6 +21,7 @@ from kanbench.models.base.rows import calibration_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.constants import warnings_on
 from kanbench.models.equation.model import RUNG_NAMES, EquationModel
+from kanbench.models.equation.spelling import as_written
 from kanbench.models.equation.summary import outliers_left_out
 from kanbench.models.equation.targets import read_targets, read_weights
 from kanbench.models.formula.engine import check_formula, formula_engine, may_learn
@@ -179,10 +180,8 @@ class KANRegressor(EquationRegressor):
             began=began,
         )
         if result.ladder and result.problems:
-            names = [output.name for output in data.outputs]
-            result = replace(
-                result, ladder=with_forms(result.ladder, result.problems, data.preparation.inputs, names)
-            )
+            names = as_written(data.preparation.inputs, [output.name for output in data.outputs])
+            result = replace(result, ladder=with_forms(result.ladder, result.problems, *names))
         self.model_ = EquationModel(
             data.preparation,
             data.outputs,

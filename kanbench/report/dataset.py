@@ -40,7 +40,8 @@ def dataset_blocks(case: SavedCase, is_alone: bool) -> Iterator[Block]:
         ladder = ScoredLadder(case, main.model, main.ladder_scores)
         chooser, unscripted = rung_chooser(main, ladder)
         yield from (chooser, *_ladder(ladder), unscripted)
-        yield from _accuracy(case, f"Rung {main.model.rung} beside the other models")
+        if case.is_trained:
+            yield from _accuracy(case, f"Rung {main.model.rung} beside the other models")
         yield from _networks(main, case, MAX_OUTPUTS if is_alone else 1)
     elif case.fits:
         yield Figures(model_figures(case))
@@ -48,7 +49,7 @@ def dataset_blocks(case: SavedCase, is_alone: bool) -> Iterator[Block]:
         yield from [parity_charts(main, case)] if main else []
     yield from _shap(case)
     yield from _data(case)
-    if case.fits:
+    if case.fits and case.is_trained:
         yield heading("Fitting")
         yield from (_fitting_table(case), Bullets(warnings_of(case)))
     for fit in case.fits.values():
@@ -100,6 +101,7 @@ def _data(case: SavedCase) -> Iterator[Block]:
     if not (ranges := case.about.get("ranges")):  # 0.2.1 did not record them
         return
     splits = {"train": "all rows"} if case.folds else {"train": "training rows", "test": "test rows"}
+    splits = {split: label for split, label in splits.items() if case.about["rows"][split]}
     rows = [
         [
             case.labelled(each["column"], as_rate=False),

@@ -59,6 +59,9 @@ def plot_network(
         elif value in shown:
             _dot(axes, (x, y), "+", INK, 0.28)
             axes.text(x + 0.2, y, labels[value], va="center", weight="bold", fontsize=_FONT)
+        elif not (node := network.nodes[value - network.n_inputs]).terms:  # a number in a user's formula
+            _dot(axes, (x, y), "", INK, 0.1)
+            axes.text(x - 0.12, y, f"{node.bias:.4g}", ha="right", va="center", fontsize=_FONT)
         else:
             _dot(axes, (x, y), "+", INK)
             axes.text(x, y - 0.17, names.get(value, ""), ha="center", va="bottom")

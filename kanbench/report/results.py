@@ -151,6 +151,11 @@ class SavedCase:
         return self.about.get("cv_folds", 0)
 
     @property
+    def is_trained(self) -> bool:
+        """False where a saved model was only scored."""
+        return self.about["rows"]["train"] > 0
+
+    @property
     def tested(self) -> str:
         return "cross-validated" if self.folds else "test"
 

@@ -24,14 +24,14 @@ from kanbench.report.blocks import (
     heading,
     note,
     number,
-    share,
 )
+from kanbench.report.constants import constants_blocks
 from kanbench.report.equation import formula_blocks, legend_blocks, proof_blocks
 from kanbench.report.fit_charts import MAX_OUTPUTS, first_outputs, parity_charts, response_charts
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.markup import packed, render
 from kanbench.report.results import SavedCase, SavedFit
-from kanbench.report.tables import metric_cell, model_figures, shown_metrics
+from kanbench.report.tables import metric_cell, model_figures, shown_metrics, training_cell
 from kanbench.study.residuals import INPUT
 
 _STEM = "equation"  # of the functions in the code
@@ -126,6 +126,10 @@ def _equation(view: RungView) -> Iterator[Block]:
         yield folded("The equation as text", Group([text], "columns") if is_long else text)
 
 
+def _constants(view: RungView) -> Iterator[Block]:
+    return constants_blocks(view.model)
+
+
 def _validity(view: RungView) -> Iterator[Block]:
     yield heading("Symbols and ranges")
     yield from legend_blocks(view.model)
@@ -137,13 +141,13 @@ def _accuracy(view: RungView) -> Iterator[Block]:
     if not view.is_scored:
         return
     case, metrics = view.case, shown_metrics(view.case)
-    test, train = (view.fit.rung_scores(view.rung, split).to_dict("index") for split in ("test", "train"))
+    test, train = view.fit.rung_scores(view.rung).to_dict("index"), view.fit.rung_scores(view.rung, "train")
     rows = [
-        [output, *(metric_cell(key, test[output][key]) for key in metrics), share(train[output]["d2"])]
+        [output, *(metric_cell(key, test[output][key]) for key in metrics), *training_cell(train, output)]
         for output in case.outputs
     ]
     yield heading(case.accuracy_title)
-    yield TableBlock(["output", *metrics.values(), f"training {case.share_name}"], rows)
+    yield TableBlock(["output", *metrics.values(), *[f"training {case.share_name}"] * case.is_trained], rows)
     if case.folds:
         yield note(
             f"The equation is fitted on all rows, so these are the pooled scores of {case.folds} further "
@@ -210,4 +214,4 @@ def _responses(view: RungView) -> Iterator[Block]:
         yield from [folded("Further outputs", *sheets[1:])] if sheets[1:] else []
 
 
-_PARTS = (_headline, _equation, _validity, _accuracy, _worst_rows, _errors_by_group, _responses)
+_PARTS = (_headline, _equation, _constants, _validity, _accuracy, _worst_rows, _errors_by_group, _responses)

@@ -1,5 +1,7 @@
 """What the page and the terminal both say about one dataset."""
 
+import pandas as pd
+
 from kanbench.report.blocks import TableBlock, count, number, share
 from kanbench.report.results import SavedCase, SavedFit, SavedRun, candidate
 from kanbench.tables.columns import quoted
@@ -29,6 +31,10 @@ def model_figures(case: SavedCase) -> list[tuple[str, str]]:
     ]
 
 
+def training_cell(scores: pd.DataFrame, output: str) -> list[str]:
+    return [] if scores.empty else [share(scores["d2"][output])]
+
+
 def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> TableBlock:
     metrics = metrics or shown_metrics(case)
     rows: list[list[str]] = []
@@ -38,12 +44,12 @@ def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> Ta
         marked.append(len(rows))
         for position, (name, test, train) in enumerate(candidates):
             cells = [metric_cell(metric, test.at[output, metric]) for metric in metrics]
-            rows.append(["" if position else output, name, *cells, share(train.at[output, "d2"])])
+            rows.append(["" if position else output, name, *cells, *training_cell(train, output)])
     header = [
         "output",
         "model",
         *metrics.values(),
-        f"training {case.share_name}",
+        *[f"training {case.share_name}"] * case.is_trained,
     ]
     return TableBlock(header, rows, words=(0, 1), marked=marked)
 
@@ -102,6 +108,8 @@ def data_notes(case: SavedCase) -> list[str]:
         _how_validated(case) if case.folds else f"{train} and {test}{_how_split(case)}.",
         *unused_keys(case),
     ]
+    if not case.is_trained:
+        sentences[0] = f"Nothing was fitted: the saved model is scored on {test}."
     sentences += about["notes"]
     if fit is None:
         return sentences

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kanbench.models.equation.model import EquationModel
 from kanbench.report.brief import brief_legend
+from kanbench.report.constants import constants_on_screen
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase
 from kanbench.report.rungs import stand_ins
@@ -24,8 +25,9 @@ def equation_on_screen(folder: Path, model: EquationModel, scores: pd.DataFrame)
         case.title,
         f"{table.as_text()}\n{ladder.gain()}".strip("\n"),
         _equation(ladder, folder / "equations.txt"),
+        constants_on_screen(model),
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def _equation(ladder: ScoredLadder, path: Path) -> str:

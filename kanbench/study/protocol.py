@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kanbench.errors import InputError
 from kanbench.models.equation.model import EquationModel
+from kanbench.models.saved import SavedRegressor
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import deviance_scale, score
 from kanbench.study.splits import validation_mask
@@ -120,6 +121,8 @@ class Protocol:
         return train.take(~held), train.take(held if train.weights is None else held & (train.weights > 0))
 
     def fit(self, estimator: Any, train: Sample) -> Any:
+        if isinstance(estimator, SavedRegressor):
+            return estimator.fit(train.X, train.y)
         """A mask tells an estimator that only those rows can be trusted, so it is given only if so."""
         mask = None
         if train.has_related_rows:
@@ -147,7 +150,7 @@ def stage_predictions(estimator: Any, X: pd.DataFrame) -> dict[str, Floats]:
         stages = {"final": estimator.predict(X)}
     elif estimator.model_.ladder is None:
         stages = {"spline": estimator.predict_spline(X)}
-    elif estimator.model_.is_given:
+    elif estimator.model_.is_given or isinstance(estimator, SavedRegressor):
         stages = {"symbolic": estimator.predict(X)}
     else:
         stages = {"spline": estimator.predict_spline(X), "symbolic": estimator.predict(X)}

@@ -12,6 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from kanbench import KANRegressor
 from kanbench.errors import InputError
 from kanbench.network.graph import Network, Node, Shape, Term
 
@@ -83,11 +84,21 @@ def run_compiled(folder, model, rows):
     return np.loadtxt(run(folder, folder / "main", stdin=stdin).splitlines())
 
 
+# With named parts, numbers that stand alone, and comparisons that no number multiplies
+FORMULA = """h = x/0.3333333333333333 - 2*pi*z/12; H = x*z
+    y = -(x > 1.5)*z + exp(z < x) + a*h**2/(-2)**2 + 10**(-z)*log10(H) + min(x, z)*sqrt(2)*a - 0.25"""
 CASES = ("awkward", "awkward with gradient", "large", "constant", "undefined under a ramp")
 
 
-@pytest.fixture(params=[*CASES, "learned", "narrow targets", "version 1"])
+@pytest.fixture(params=[*CASES, "learned", "narrow targets", "version 1", "formula"])
 def case(request, awkward, rows, large, build, learned):
+    if request.param == "formula":
+        table = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (20, 2)), columns=["x", "z"])
+        return (
+            KANRegressor(formula=FORMULA, constants={"a": 1.0}).fit(table, table.x.rename("y")).model_,
+            table,
+            True,
+        )
     if request.param == "learned":
         return *learned, True
     if request.param == "narrow targets":
@@ -181,7 +192,7 @@ def recalculated(path):
     return list(openpyxl.load_workbook(path.parent / "out" / path.name, data_only=True)["Predict"].values)
 
 
-@pytest.mark.parametrize("case", ["awkward", "learned", "narrow targets"], indirect=True)
+@pytest.mark.parametrize("case", ["awkward", "learned", "narrow targets", "formula"], indirect=True)
 def test_excel(case, tmp_path):
     model, rows, _ = case
     model.export(tmp_path / "m.xlsx", "excel")

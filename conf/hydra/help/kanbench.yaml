@@ -7,6 +7,8 @@ template: |
   Commands (each has its own --help):
     kanbench fit FILE --target COL          your table: the equation, baselines and a report
     kanbench compare FILE --target COL      cross-validate against other models
+    kanbench refit MODEL.json FILE          the same form, with new constants
+    kanbench score MODEL.json FILE          judge a saved equation on new measurements
     kanbench predict MODEL.json FILE        apply a saved equation
     kanbench ladder MODEL.json              list a fit's equations, from short to accurate
     kanbench export MODEL.json --format F   python, c, fortran, latex or excel

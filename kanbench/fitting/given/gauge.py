@@ -17,7 +17,7 @@ from kanbench.fitting.selection.rounding import significant
 from kanbench.formulas.lowering import Draft, Labelled, labelled_positions, printed_network, working_network
 from kanbench.formulas.tree import Learned, constant_names
 from kanbench.network.constants import ZERO, Held, is_held
-from kanbench.network.graph import Network
+from kanbench.network.graph import Network, Shape
 from kanbench.network.program import with_constants
 from kanbench.network.simplify import scaled
 from kanbench.network.surgery import with_node
@@ -25,6 +25,7 @@ from kanbench.network.surgery import with_node
 _ROWS = 2000
 _SAME = 1e-9  # share of the null deviance
 _NATURAL = 3.0  # a bias within this factor of the part's typical value can serve as its unit
+_NATURAL_EXPONENT = 10.0  # a larger offset in an exponential keeps it within a readable range
 _HELD_DIGITS = 2
 
 
@@ -55,13 +56,17 @@ def learned_values(draft: Draft) -> dict[str, float]:
 
 def _plainer_parts(part: Network, typical: float) -> Iterator[Network]:
     root, top = part.nodes[-1], len(part.nodes) - 1
+    factors = root.terms[0].factors if len(root.terms) == 1 and not root.bias else ()
+    for inner in (f.source - part.n_inputs for f in factors if isinstance(f, Shape) and f.function == "exp"):
+        if inner >= 0 and not is_held(bias := part.nodes[inner].bias) and abs(bias) < _NATURAL_EXPONENT:
+            yield with_node(part, inner, part.nodes[inner]._replace(bias=ZERO))
     if root.terms and not is_held(root.bias):
         yield with_node(part, top, root._replace(bias=ZERO))
         if typical / _NATURAL < abs(root.bias) < typical * _NATURAL:
             yield with_node(
                 part, top, scaled(root, 1 / abs(root.bias))._replace(bias=Held(np.sign(root.bias)))
             )
-    elif len(root.terms) == 1 and not root.bias and not is_held(weight := root.terms[0].weight):
+    elif factors and not is_held(weight := root.terms[0].weight):
         yield with_node(
             part, top, root._replace(terms=(root.terms[0]._replace(weight=Held(np.sign(weight))),))
         )

@@ -166,7 +166,7 @@ def fit_formula(
 
     def described(rung: Rung) -> Rung:
         chosen = [output.grown[key] for output, key in zip(outputs, rung.origins, strict=True)]
-        form = _form(formula, outputs, chosen, Writer(inputs, [*formula.words, *output_names]))
+        form = _form(formula, outputs, chosen, Writer(inputs, [*formula.own_names, *output_names]))
         return replace(rung, sizes=output_sizes(rung.network), origins=(), form=form)
 
     with thread_pools().limit(limits=1), np.errstate(all="ignore"):

@@ -9,6 +9,8 @@ import pandas as pd
 from kanbench.formulas.writing import Input, write_outputs
 from kanbench.network.form import Estimates, Form
 from kanbench.network.graph import Network
+from kanbench.network.ladder import Rung
+from kanbench.network.size import count_constants
 from kanbench.network.surgery import select
 from kanbench.tables.columns import quoted
 
@@ -28,6 +30,13 @@ def form_without_errors(network: Network, inputs: Sequence[Input], outputs: Sequ
     return Form(
         text, tuple(Estimates(tuple(n), v, (None,) * len(v)) for n, v in zip(names, values, strict=True))
     )
+
+
+def count(rung: Rung) -> int:
+    """A user's constant counts once, however often it is printed."""
+    if rung.form and rung.form.is_given:
+        return sum(len(own.names) for own in rung.form.estimates)
+    return count_constants(rung.network)
 
 
 def constants_table(form: Form) -> pd.DataFrame:

@@ -15,11 +15,11 @@ from kanbench.equations.validity import FLAGS, Validity
 from kanbench.errors import InputError
 from kanbench.models.equation import conformal, constants, summary
 from kanbench.models.equation.domain import Domain, version_1_validity
+from kanbench.models.equation.spelling import as_written
 from kanbench.models.equation.targets import read_targets
 from kanbench.network.form import Form
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Certificate, Ladder
-from kanbench.network.size import count_constants
 from kanbench.tables.cells import BLANKS
 from kanbench.tables.columns import find_column
 from kanbench.tables.preparation.matrix import InputColumn, Preparation, Prepared, level_codes
@@ -84,7 +84,7 @@ class EquationModel:
     def form(self) -> Form:
         rung = self._require_ladder().rungs[self.rung]
         return rung.form or constants.form_without_errors(
-            rung.network, self.preparation.inputs, self.output_names
+            rung.network, *as_written(self.preparation.inputs, self.output_names)
         )
 
     @property
@@ -178,7 +178,7 @@ class EquationModel:
             [
                 (
                     np.mean(rung.sizes),
-                    count_constants(rung.network) / len(rung.sizes),
+                    constants.count(rung) / len(rung.sizes),
                     np.mean(rung.validation_errors),
                 )
                 for rung in ladder.rungs

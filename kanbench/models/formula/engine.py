@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kanbench.errors import InputError
 from kanbench.models.base.inputs import TrainingData
+from kanbench.models.equation.spelling import as_written
 from kanbench.models.formula.parser import read_formula
 from kanbench.models.formula.scope import read_constants
 from kanbench.models.formula.tokens import tokenize
@@ -34,4 +35,4 @@ def formula_engine(text: str, constants: Any, data: TrainingData) -> Callable[..
 
     outputs = [output.name for output in data.outputs]
     formula = read_formula(text, constants, data.preparation, outputs)
-    return partial(fit_formula, formula, data.preparation.inputs, outputs)
+    return partial(fit_formula, formula, *as_written(data.preparation.inputs, outputs, formula.own_names))

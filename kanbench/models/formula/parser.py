@@ -48,8 +48,7 @@ _OPERANDS = (*_NAMES, "number", "(", "{")
 
 def read_formula(text: str, constants: Any, preparation: Preparation, outputs: Sequence[str]) -> Formula:
     scope = Scope(text, read_constants(constants), preparation, outputs)
-    parser = _Parser(scope)
-    expressions = parser.formula()
+    expressions = _Parser(scope).formula()
     owners = dict[str | Learned, str]()
     for output, expression in zip(outputs, expressions, strict=True):
         parts: list[str | Learned] = [*constant_names(expression), *learned_parts(expression)]
@@ -63,8 +62,7 @@ def read_formula(text: str, constants: Any, preparation: Preparation, outputs: S
     if len(owners) > MAX_CONSTANTS:
         raise InputError(f"The formula has {len(owners):,} constants; the limit is {MAX_CONSTANTS:,}.")
     starts = {name: start for name, start in scope.starts.items() if name in owners}
-    words = frozenset(token.text for token in parser.tokens if token.kind in _NAMES)
-    return Formula(text, expressions, starts, words | scope.constants)
+    return Formula(text, expressions, starts, frozenset([*scope.constants, *scope.definitions]))
 
 
 class _Parser:

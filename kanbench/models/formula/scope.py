@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from kanbench.equations.names import Names
 from kanbench.errors import InputError
 from kanbench.formulas.tree import Column, Constant, Defined, Expression, Lookup, Number
 from kanbench.formulas.writing import level_name
+from kanbench.models.equation.spelling import printed_symbols
 from kanbench.models.formula.tokens import Token, error_at
 from kanbench.tables.cells import level_key
 from kanbench.tables.columns import quoted, suggestion
@@ -20,12 +20,20 @@ from kanbench.tables.preparation.matrix import Preparation, level_codes
 Starts = dict[str, float | None]
 
 
+def _name_and_start(text: str) -> tuple[str, float | str | None]:
+    name, _, start = text.rpartition("=") if "=" in text and not text.endswith("]") else (text, "", "")
+    try:
+        return name.strip(), float(start) if start else None
+    except ValueError:
+        return name, start
+
+
 def read_constants(constants: Any) -> Starts:
-    """From {name: starting value or None}, a list of names, or a model's `constants_`."""
+    """From {name: starting value or None}, a list of NAME or NAME=START, or a model's `constants_`."""
     if isinstance(constants, pd.DataFrame) and "value" in constants:
         constants = constants["value"]
     if constants is None or isinstance(constants, list | tuple):
-        constants = dict.fromkeys(map(str, constants or ()))
+        constants = dict(map(_name_and_start, map(str, constants or ())))
     if not isinstance(constants, Mapping | pd.Series):
         raise InputError(
             "constants must be {name: starting value or None}, a list of names, or a model's constants_, "
@@ -39,12 +47,6 @@ def read_constants(constants: Any) -> Starts:
             raise InputError(f"The starting value of the constant {name!r} must be a number, not {value!r}.")
         starts[str(name)] = None if value is None else float(value)
     return starts
-
-
-def printed_symbols(inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, str]:
-    """{symbol: column}. A formula may call a column what the printed equations call it."""
-    columns = [*inputs, *outputs]
-    return dict(zip(Names().for_columns(columns), columns, strict=True)) | {name: name for name in columns}
 
 
 class Scope:

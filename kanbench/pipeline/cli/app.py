@@ -25,7 +25,7 @@ from kanbench.tables.datasets.spec import DatasetSpec, read_spec_file
 from kanbench.tables.resources import resource
 
 _TEXT_KEYS = (
-    *("out", "name", "cluster", "tracking.uri", "tracking.experiment"),
+    *("out", "name", "cluster", "tracking.uri", "tracking.experiment", "model.formula", "model.path"),
     *("dataset.path", "dataset.test_path", "dataset.folder", "dataset.join.path"),
 )
 _FLAGS_WITH_VALUE = (

@@ -8,6 +8,8 @@ from kanbench.loss_names import LOSS_NAMES
 _DESCRIPTIONS = {
     "fit": "Fit an equation to a table, test it on held-out rows beside two baselines, and write a report.",
     "compare": "Cross-validate the equation against other models: at random, through time and by group.",
+    "refit": "Keep a saved equation's form, and fit its constants again on all the rows of another table.",
+    "score": "Judge a saved equation and its other rungs on new measurements, and write a report.",
     "predict": "Apply a saved equation to a table. The result is CSV, with the rows in the same order.",
     "ladder": "List a fit's equations, from the shortest to the most accurate, and show or keep one of them.",
     "export": "Write a saved equation as code, LaTeX or a workbook with live formulas.",
@@ -72,6 +74,18 @@ def _add_study_options(parser: ArgumentParser) -> None:
         choices=LOSS_NAMES,
         help="by default squared_error, or poisson with --exposure",
     )
+    parser.add_argument(
+        "--formula",
+        metavar="TEXT",
+        help="keep this form, as in 'C * Re**m * learn(Pr)'; --max-size limits learn",
+    )
+    parser.add_argument(
+        "--constant",
+        action="append",
+        default=[],
+        metavar="NAME[=START]",
+        help="a constant of the formula, which is fitted (repeatable)",
+    )
     _add_rung_option(parser, "by default readable")
     parser.add_argument(
         "--dimensionless", action="store_true", help="fit between dimensionless groups of the columns"
@@ -99,10 +113,33 @@ def _add_model_options(parser: ArgumentParser) -> None:
     _add_rung_option(parser, "by default the saved one")
 
 
+def _add_reuse_options(parser: ArgumentParser, command: str) -> None:
+    """The saved model says the rest of what `fit` takes as options."""
+    _add_model_options(parser)
+    parser.add_argument("file", metavar="FILE", help=_TABLE)
+    parser.add_argument("--weight", metavar="COL", help="a column of row weights")
+    parser.add_argument("--exposure", metavar="COL", help="by default the model's")
+    parser.add_argument("--loss", choices=LOSS_NAMES, help="by default the model's")
+    parser.add_argument(
+        "--group",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="a column that names groups of rows (repeatable)",
+    )
+    if command == "refit":
+        parser.add_argument("--intervals", action="store_true", help="set a fifth of the rows aside for them")
+    _add_reading_options(parser)
+    parser.add_argument("--out", metavar="DIR", help="by default outputs/<name>/<time>/")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="such as dataset.read.decimal=,")
+
+
 def parser_for(command: str) -> ArgumentParser:
     parser = ArgumentParser(f"kanbench {command}", description=_DESCRIPTIONS[command], allow_abbrev=False)
     if command in ("fit", "compare"):
         _add_study_options(parser)
+    elif command in ("refit", "score"):
+        _add_reuse_options(parser, command)
     elif command == "report":
         parser.add_argument("folder", metavar="DIR", help="a run's output folder, which holds run.json")
         parser.add_argument(

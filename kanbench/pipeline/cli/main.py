@@ -10,7 +10,7 @@ from typing import Any
 
 from kanbench.errors import InputError
 from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
-from kanbench.pipeline.plan.overrides import escape, key_of, literal
+from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
@@ -47,7 +47,10 @@ def _column_unit(word: str) -> dict[str, str]:
     return {"column": column, "unit": unit}
 
 
-def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
+def _study(
+    command: str, options: Namespace, typed: Sequence[str], fixed: dict[str, Any] | None = None
+) -> int:
+    """`fixed` holds settings of the dataset that no option gives."""
     from kanbench.pipeline.cli.app import launch, own_dataset
 
     for word in options.overrides:
@@ -59,12 +62,13 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
         )
     reading = [word for word in options.overrides if word.startswith("dataset.read.")]
     words = [word for word in options.overrides if word not in reading]
-    table = _table_settings(command, options, reading)
+    table = _table_settings(command, options, reading) | (fixed or {})
     if not any(key_of(word) == "experiment" for word in words):
         is_actuarial = command == "compare" and table["loss"] != "squared_error"
         words.insert(0, f"experiment={'compare_actuarial' if is_actuarial else command}")
     elif command == "compare" and not any(key_of(word) == "compare" for word in words):
         words.insert(0, "compare=railway")
+    words += formula_words(options.formula, options.constant)
     if options.max_size is not None:
         words.append(f"++model.max_size={options.max_size}")
     if options.rung is not None:
@@ -76,6 +80,16 @@ def _study(command: str, options: Namespace, typed: Sequence[str]) -> int:
     if options.out is not None:
         words.append(literal("out", options.out))
     return launch([own_dataset(escape(table)), *words], typed)
+
+
+def _reuse(command: str, options: Namespace, typed: Sequence[str]) -> int:
+    from kanbench.pipeline.cli.reuse import from_saved
+
+    table, words = from_saved(command, options)
+    as_fit = vars(parser_for("fit").parse_args(["FILE"])) | vars(options)
+    return _study(
+        "fit", Namespace(**as_fit | {"rung": None, "overrides": words + options.overrides}), typed, table
+    )
 
 
 def _help() -> str:
@@ -113,6 +127,8 @@ def _dispatch(words: Sequence[str]) -> int:
     options = parser_for(command).parse_intermixed_args(words[1:])
     if command in ("fit", "compare"):
         return _study(command, options, words)
+    if command in ("refit", "score"):
+        return _reuse(command, options, words)
     if command == "ui":
         from kanbench.pipeline.tracking.ui import serve_ui
 

@@ -22,7 +22,7 @@ from kanbench.tables.reading.table import KnownInputs, read_table
 _SHORT_EQUATION = 40  # nodes over all outputs, up to which `ladder` prints a rung's equation
 
 
-def _load(options: Namespace) -> EquationModel:
+def load_chosen(options: Namespace) -> EquationModel:
     model = load(options.model)
     return model if options.rung is None else model.with_rung(options.rung)
 
@@ -36,7 +36,7 @@ def _refuse_to_overwrite(out: str | None, *sources: str) -> None:
         raise InputError(f"--out {out} would overwrite a file that this command reads.")
 
 
-def _read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
+def read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
     inputs = model.preparation.inputs
     return read_table(
         options.file,
@@ -67,11 +67,11 @@ def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -
 
 
 def predict(options: Namespace) -> None:
-    model = _load(options)
+    model = load_chosen(options)
     _refuse_to_overwrite(options.out, options.model, options.file)
     if options.out is not None and Path(options.out).suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"--out {options.out}: predictions are written as CSV, so name a .csv file.")
-    rows = _read_rows(model, options)
+    rows = read_rows(model, options)
     flags = model.flags(rows)
     table = pd.concat([_columns(model, rows, options.interval), flags], axis=1)
     table.insert(table.shape[1], "source_row", rows.index, allow_duplicates=True)
@@ -94,8 +94,9 @@ def predict(options: Namespace) -> None:
 
 def ladder(options: Namespace) -> None:
     from kanbench.report.brief import brief_legend
+    from kanbench.report.constants import constants_on_screen
 
-    model = _load(options)
+    model = load_chosen(options)
     _refuse_to_overwrite(options.out, options.model)
     if options.out is not None:  # first, since a reader such as `head` may close the output
         model.save(options.out)
@@ -121,10 +122,12 @@ def ladder(options: Namespace) -> None:
         *brief_legend(model.equation),
         sep="\n",
     )
+    if constants := constants_on_screen(model):
+        print(f"\n{constants}")
 
 
 def export(options: Namespace) -> None:
-    model = _load(options)
+    model = load_chosen(options)
     _refuse_to_overwrite(options.out, options.model)
     model.export(options.out, options.format, options.gradient)
     print(f"Wrote {options.out}", file=sys.stderr)

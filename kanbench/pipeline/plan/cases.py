@@ -1,6 +1,7 @@
 """A case: one dataset's rows, its splits, and the models to run on them."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,8 +14,11 @@ from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
 from kanbench.models.base.inputs import monotone_directions
 from kanbench.models.equation.targets import check_targets
+from kanbench.models.formula.parser import read_formula
+from kanbench.models.saved import SavedRegressor
 from kanbench.pipeline.plan.config import CasePlan
 from kanbench.pipeline.plan.estimators import ModelPlan
+from kanbench.pipeline.plan.scoring import as_test_rows
 from kanbench.pipeline.plan.settings import USUAL_FOLDS, RunSettings
 from kanbench.study.metrics import is_governed
 from kanbench.study.protocol import Protocol, Sample
@@ -71,7 +75,9 @@ class Case:
         else:
             table = self.table.with_inputs(self.inputs(scheme, fold))
             train, test = self.data.train, self.data.test
-            if part is not None:
+            if not len(train):  # a saved model's response curves are drawn over the rows that score it
+                train = test
+            elif part is not None:
                 train, test = self.scoring_folds[part]
             elif self.scoring_folds:
                 test = np.concatenate([held for _, held in self.scoring_folds])
@@ -103,7 +109,9 @@ def _ranges(data: Dataset) -> list[dict[str, Any]]:
     for name, column in (*data.X.items(), *data.y.items()):
         if column.dtype.kind == "f":
             parts = {"train": column.iloc[data.train], "test": column.iloc[data.test]}
-            ends = {split: [float(part.min()), float(part.max())] for split, part in parts.items()}
+            ends = {
+                split: [float(part.min()), float(part.max())] for split, part in parts.items() if len(part)
+            }
             ranges.append({"column": name, "empty": int(column.isna().sum())} | ends)
     return ranges
 
@@ -210,9 +218,25 @@ def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
     )
 
 
+def _scored_case(data: Dataset, plan: CasePlan, settings: RunSettings) -> Case:
+    if len(plan.models) > 1 or settings.compares:
+        raise InputError("A saved model is scored on all rows, which leaves none to fit another model on.")
+    check_targets(data.y, data.spec.loss)
+    data, X = as_test_rows(data, plan.models[0].build({}).read())
+    return Case(data, replace(_sample(data), X=X), plan.models, _protocol(data, settings), {}, (), [])
+
+
+def _check_formula(model: ModelPlan, preparation: Preparation, data: Dataset) -> None:
+    if (formula := model.params.get("formula")) is not None:
+        with warnings.catch_warnings(action="ignore"):  # the fit records them
+            read_formula(formula, model.params.get("constants"), preparation, list(data.y.columns))
+
+
 def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     """Read the data, and refuse now whatever would make every fit fail."""
     data = _without_small_test(load_dataset(plan.spec, settings.seed))
+    if any(model.estimator is SavedRegressor for model in plan.models):
+        return _scored_case(data, plan, settings)
     purpose, fewest = ("a comparison", _FEWEST_TO_COMPARE) if settings.compares else ("a fit", _FEWEST_ROWS)
     if len(data.X) < fewest:
         raise InputError(f"The table has {len(data.X)} usable rows; {purpose} needs {fewest}.")
@@ -223,6 +247,8 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
         from kanbench.dimensions.columns import read_quantities
 
         read_quantities(preparation.inputs, [Variable(name) for name in data.y], data.units)
+    for model in plan.models:
+        _check_formula(model, preparation, data)
     compare, splits, share = settings.compare, {}, data.spec.test_size or USUAL_TEST_SIZE
     for scheme in _schemes(data, settings):
         count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)

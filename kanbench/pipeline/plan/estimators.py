@@ -18,6 +18,8 @@ _DESCRIPTIVE_KEYS = ("_target_", "name", "cost")
 _OPTIONS = {
     "calibration_fraction": "--intervals",
     "dimensionless": "--dimensionless",
+    "constants": "--constant",
+    "formula": "--formula",
     "max_size": "--max-size",
     "rung": "--rung",
 }
@@ -58,6 +60,8 @@ class ModelPlan:
     @property
     def stages(self) -> int:
         """How many scores a fit gets: an equation has its spline network's beside its own."""
+        if self.params.get("formula") is not None:
+            return 1
         return 1 + bool(self.params.get("symbolic", self.accepts("symbolic") or self.accepts("symbolize")))
 
     def settings(self, changes: dict[str, Any]) -> dict[str, Any]:

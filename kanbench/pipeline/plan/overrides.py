@@ -30,3 +30,10 @@ def quoted(text: str) -> str:
 def literal(key: str, text: str) -> str:
     """The override that sets `key` to exactly this text."""
     return f"{key}={quoted(escape(text))}"
+
+
+def formula_words(formula: str | None, constants: list[str]) -> list[str]:
+    """The overrides for a formula and its constants, each of which is NAME or NAME=START."""
+    words = [] if formula is None else [literal("++model.formula", formula)]
+    listed = ",".join(quoted(escape(constant)) for constant in constants)
+    return [*words, f"++model.constants=[{listed}]"] if constants else words

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import dumps
+from kanbench.models.saved import SavedRegressor
 from kanbench.network.graph import Floats
 from kanbench.study import residuals
 from kanbench.study.cross_validation import pooled_rungs, pooled_stages
@@ -32,6 +33,7 @@ class Fitted:
         self, job: "FitJob", estimator: Any, train: Sample, test: Sample, outcome: "Outcome"
     ) -> None:
         self.job, self.estimator, self.train, self.test, self.outcome = job, estimator, train, test, outcome
+        self.is_trained = not isinstance(estimator, SavedRegressor)  # or else `train` only repeats `test`
         self.preparation = estimator.preparation_
         self.prepared_train = self.preparation.transform(train.X)
         self.prepared_test = self.preparation.transform(test.X)
@@ -63,18 +65,17 @@ class Fitted:
 
     def _scores(self, train: dict[Any, Floats], test: dict[Any, Floats]) -> pd.DataFrame:
         scores = self.job.protocol.scores
-        return pd.concat(
-            [scores(self.train, train).assign(split="train"), scores(self.test, test).assign(split="test")]
-        )
+        parts = [scores(self.train, train).assign(split="train")] if self.is_trained else []
+        return pd.concat([*parts, scores(self.test, test).assign(split="test")])
 
     def describe(self, offered_rows: int, calibration_rows: int) -> None:
-        is_new = not self.job.folds  # or else the test rows are the training rows
+        is_new = self.is_trained and not self.job.folds  # or else the test rows are the training rows
         self.outcome.record |= {
             "stages": list(self.test_predictions),
             "inputs": list(self.train.X.columns),
             "left_out": dict(self.preparation.left_out),
             "rows": {
-                "train": len(self.train),
+                "train": len(self.train) * self.is_trained,
                 "test": len(self.test),
                 "calibration": calibration_rows,
                 "train_outliers": offered_rows - len(self.train),
@@ -99,6 +100,8 @@ class Fitted:
             sizes = [int(size) for size in model.ladder.rungs[model.rung].sizes]
             self.outcome.record["equation"] = {"sizes": sizes, "rung": model.rung}
             self.outcome.tables["ladder.csv"] = self._ladder_scores()
+            self.outcome.tables["constants.csv"] = model.constants_.reset_index()
+            self.outcome.texts["formula.txt"] = model.formula_ + "\n"
             if isinstance(asked := getattr(self.estimator, "rung", None), int) and asked > model.rung:
                 self.outcome.warnings.append(f"There is no rung {asked}, so the last, {model.rung}, is used.")
         if not self.job.folds:
@@ -160,7 +163,7 @@ class Fitted:
         offered, calibration = job.protocol.for_calibration(job.train, job.model.calibration_fraction)
         parts = {
             "test": self.test.take(np.arange(0)) if job.folds else self.test,
-            "training": self.train,
+            "training": self.train if self.is_trained else self.train.take(np.arange(0)),
             "calibration": calibration,
             "training, removed as an outlier": offered.without(self.train),
         }

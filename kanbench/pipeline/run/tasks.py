@@ -255,7 +255,11 @@ def plan_tasks(case: Case, settings: RunSettings, root: Path) -> list[Task]:
     for model in case.models:
         splits = [(scheme, fold) for scheme, folds in case.folds.items() for fold in range(len(folds))]
         # A few of the inputs alone have no dimensionless form.
-        on_curve = model.name in settings.compare.feature_models and not model.is_dimensionless
+        on_curve = (
+            model.name in settings.compare.feature_models
+            and not model.params.get("formula")
+            and not model.is_dimensionless
+        )
         if not splits or on_curve or model is case.models[0]:
             splits.insert(0, ("holdout", 0))
         if on_curve:

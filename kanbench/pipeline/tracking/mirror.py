@@ -24,8 +24,8 @@ _KEY, _TASKS = "kanbench.key", "kanbench.units_logged"
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI's default is for LLM traces
 _LONGEST_NOTE, _LONGEST_PARAM, _LONGEST_NAME = 4900, 500, 120
 # By name, so that no new table of rows can leave the machine unnoticed
-_TABLES = ("metrics", "ladder", "trials", "shap", "response", "surface", "relativities")
-_ARTIFACTS = ("*.png", "equations.*", "model.json", *(f"{name}.csv" for name in _TABLES))
+_TABLES = ("metrics", "ladder", "constants", "trials", "shap", "response", "surface", "relativities")
+_ARTIFACTS = ("*.png", "equations.*", "formula.txt", "model.json", *(f"{name}.csv" for name in _TABLES))
 _ROWS = "predictions.csv"
 
 

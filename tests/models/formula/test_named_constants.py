@@ -39,7 +39,7 @@ def test_every_rung_can_be_passed_back_after_loading(found, tmp_path):
         again = clone(KANRegressor(formula=model.formula_, constants=model.constants_)).fit(X, Y)
         assert again.formula_ == model.formula_ and set(again.constants_.index) == set(model.constants_.index)
         assert (((again.predict(X) - Y) ** 2).sum() <= ((model.predict(X) - Y) ** 2).sum() * (1 + 1e-9)).all()
-    assert "[rig]" in found.formula_ and "(`T (K)` " in found.formula_
+    assert "[rig]" in found.formula_ and "(T " in found.formula_
 
 
 def test_a_found_equation_has_the_errors_of_curve_fit():

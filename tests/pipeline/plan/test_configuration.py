@@ -31,7 +31,7 @@ def plan(kanbench, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("experiment", [name for name in names("experiment") if name != "paper"])
 def test_every_experiment_is_valid(plan, experiment):
-    assert len(plan(f"experiment={experiment}").cases[0].models) > 1
+    assert len(plan(f"experiment={experiment}").cases[0].models) > (experiment != "score")
 
 
 def test_every_model_and_search_space_is_valid(plan):

@@ -1,0 +1,7 @@
+# @package _global_
+# What `kanbench score` runs.
+defaults:
+  - override /model: saved
+
+shap:
+  models: []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from kanbench.fitting.problem.losses import IDENTITY, Loss
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.selection.rounding import significant
 from kanbench.formulas.lowering import Draft, printed_network
-from kanbench.formulas.tree import constant_names
+from kanbench.formulas.tree import Lookup, constant_names, walk
 
 _MOST_ROWS = 20_000  # of a least-squares descent, whose Jacobian is held whole
 _START_ROWS, _START_ROWS_PER_CONSTANT = 400, 20  # on which many starts are tried
+_RANKING_ROWS = 100_000  # on which optima are compared
 _FINALISTS = 6
 _FEW_CONSTANTS = 8  # that do not enter linearly
 _POOR, _NOWHERE = 0.05, 0.999  # unexplained shares
@@ -96,9 +98,15 @@ def _candidates(
         return drafts
     # Least squares on a sample may have led away from the optimum, so the plain starts are tried too.
     plain = [draft.with_values(dict.fromkeys(unknown, value)) for value in (1.0, 0.0)[: 1 + bool(unknown)]]
-    drafts = [refined(problem, start) for start in drafts[:2] + plain]
-    deviances = [deviance(problem, each) for each in drafts]
-    return [drafts[k] for k in np.argsort(np.maximum(deviances, (1 + _SAME) * min(deviances)), kind="stable")]
+    sample = problem
+    if not any(isinstance(part, Lookup) for part in walk(draft.expression)):  # it might lack a rare level
+        sample = problem.variant(_RANKING_ROWS, problem.is_tight)
+    drafts = [refined(sample, start) for start in drafts[:2] + plain]
+    deviances = [deviance(sample, each) for each in drafts]
+    best, *rest = (
+        drafts[k] for k in np.argsort(np.maximum(deviances, (1 + _SAME) * min(deviances)), kind="stable")
+    )
+    return [best if sample is problem else refined(problem, best), *rest]
 
 
 def with_printed_digits(problem: PiecewiseProblem, draft: Draft) -> Draft:
@@ -128,7 +136,9 @@ def fit_constants(
     if not drafts or (least := deviance(problem, drafts[0])) == math.inf:
         return drafts[0] if drafts else draft
     limit = least * _by_chance(problem, draft)
-    for each in drafts:
+    # A proved start, such as a saved equation, can also descend without leaving its proof.
+    guarded = (refined(problem, start, keeps_proof=True) for start in [draft] if not unknown)
+    for each in chain(drafts, guarded):
         if (
             deviance(problem, each) <= limit
             and problem.bounds(printed_network(each), problem.tight_box) is not None

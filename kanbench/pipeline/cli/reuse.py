@@ -6,6 +6,7 @@ from typing import Any
 
 from kanbench.errors import InputError
 from kanbench.models.equation.model import EquationModel
+from kanbench.models.formula.renaming import formula_for
 from kanbench.models.saved import file_checksum
 from kanbench.pipeline.cli.saved import load_chosen, read_rows
 from kanbench.pipeline.plan.overrides import formula_words, key_of, literal
@@ -53,4 +54,5 @@ def from_saved(command: str, options: Namespace) -> tuple[dict[str, Any], list[s
         words = [literal("model.path", path), literal("model.checksum", file_checksum(path))]
         return table, ["experiment=score", *words, f"model.rung={model.rung}"]
     constants = [f"{name}={value!r}" for name, value in model.constants_["value"].to_dict().items()]
-    return table | _constraints(model), ["experiment=fit", *formula_words(model.formula_, constants)]
+    formula = formula_for(model, [find_column(column.name, rows.columns) for column in inputs], targets)
+    return table | _constraints(model), ["experiment=fit", *formula_words(formula, constants)]

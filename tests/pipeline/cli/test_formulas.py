@@ -117,6 +117,16 @@ def test_score_judges_every_rung_and_fits_nothing(kanbench, files, saved):
     kanbench("report", "run")
 
 
+def test_refit_finds_the_columns_as_predict_does(kanbench, files, saved, lean):
+    files[1].rename(columns={"Re [-]": "RE [-]", "Pr": "pr"}).to_csv(
+        "other.csv", index=False, sep=";", decimal=","
+    )
+    kanbench("refit", "model.json", "other.csv", "--out", "run", "baselines=[]", *lean)
+    refitted = load("run/other/kan/model.json").constants_
+    assert list(refitted.index) == list(saved.constants_.index)
+    assert refitted["value"]["C"] == pytest.approx(2.5, rel=0.01)
+
+
 def test_a_file_that_does_not_suit_the_model_is_refused(kanbench, files, saved):
     for column, message in (("Pr", "needs a column 'Pr'"), ("Nu", "no column 'Nu'")):
         files[1].drop(columns=column).assign(other=1.5).to_csv("bad.csv", index=False)

@@ -42,3 +42,15 @@ def check_widths(
         raise InputError(f"{name} must be a list of layer widths, not {widths!r}.")
     for width in widths:
         counts(most=most).check(f"{name}: each width", width)
+
+
+def check_ends(name: str, ends: Any) -> None:
+    """A low and a high end, of which None leaves one open."""
+    is_pair = isinstance(ends, tuple | list) and len(ends) == 2
+    if not is_pair or not all(end is None or Limits(-math.inf)._allows(end) for end in ends):
+        raise InputError(f"{name} must be (low, high), each a number or None, not {ends!r}.")
+    low, high = (
+        limit if end is None else end for end, limit in zip(ends, (-math.inf, math.inf), strict=True)
+    )
+    if low >= high:
+        raise InputError(f"{name} must have its low end below its high end, not {ends!r}.")

@@ -2,5 +2,23 @@
 
 from typing import Literal, get_args
 
-LossName = Literal["squared_error", "poisson", "gamma", "tweedie"]
+Deviance = Literal["poisson", "gamma", "tweedie"]
+Measure = Literal["relative_error", "absolute_error", "quantile", "max_error", "max_relative_error"]
+LossName = Literal["squared_error", Deviance, Measure]
 LOSS_NAMES: tuple[LossName, ...] = get_args(LossName)
+
+DEVIANCES: tuple[str, ...] = get_args(Deviance)  # with a log link
+MEASURES: tuple[str, ...] = get_args(Measure)  # the engineer's
+RELATIVE = ("relative_error", "max_relative_error")  # of (predicted - measured) / measured
+WORST = ("max_error", "max_relative_error")
+QUANTILES = ("absolute_error", "quantile")
+
+# What the error under each loss is called. Those of `RELATIVE` are shares, and the rest in the target's unit.
+ERROR_NAMES = {
+    "squared_error": "rms error",
+    "relative_error": "rms relative error",
+    "absolute_error": "mean absolute error",
+    "quantile": "mean pinball loss",
+    "max_error": "worst error",
+    "max_relative_error": "worst relative error",
+}

@@ -14,4 +14,6 @@ rung: ${rung}
 loss: ${dataset.loss}
 tweedie_power: ${dataset.tweedie_power}
 dimensionless: false        # fit between dimensionless groups, from the columns' units
-calibration_fraction: 0.0   # the share of the training rows set aside for prediction intervals
+quantile: ${dataset.quantile}
+ranges: null                # as {T:[293,610]}; dataset.ranges takes any column name
+calibration_fraction: 0.0   # the share of the training rows set aside for intervals and tolerance limits

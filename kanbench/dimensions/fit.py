@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -17,12 +17,16 @@ from kanbench.dimensions.trials import SCORED_ROWS, best_trial, fit_reduced, has
 from kanbench.errors import InputError
 from kanbench.fitting.budget import check_time_suffices, effort_per_output
 from kanbench.fitting.engine import Result, thread_pools
-from kanbench.fitting.problem.losses import NORMAL, Loss
+from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.measures import for_target
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.weighting import weighted
-from kanbench.fitting.selection.rungs import Step, assemble, rising
+from kanbench.fitting.selection.bounding import bounded
+from kanbench.fitting.selection.rungs import Step, assemble, ranked, rising
+from kanbench.fitting.selection.stated import Judged, state
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.trace import Trace
+from kanbench.loss_names import RELATIVE, WORST
 from kanbench.network import surgery
 from kanbench.network.graph import Floats, Ints, Mask, Network, Node
 from kanbench.network.ladder import Ladder
@@ -44,19 +48,20 @@ class _Output(NamedTuple):
 
 def _reductions(table: Problem, inputs: Sequence[Quantity], target: Quantity) -> list[Reduction]:
     """The most promising first."""
-    if target.unit.zero and table.loss != Loss():
+    may_shift = table.loss == Loss() and table.settings.loss not in RELATIVE
+    if target.unit.zero and not may_shift:
         raise InputError(
             f"The {table.settings.loss} loss depends on where the zero of {target.name!r} lies. "
             "Give it in kelvin, or choose another loss."
         )
     found, refusals = [], []
-    for system in systems(table, inputs, target, may_shift=table.loss == Loss()):
+    for system in systems(table, inputs, target, may_shift):
         try:
             found += proposals(system)
         except InputError as refusal:
             refusals.append(refusal)
     reductions = [reduction for _, reduction in sorted(found, key=lambda pair: pair[0])]
-    if table.loss != Loss():
+    if table.settings.loss != "squared_error":
         reductions = [reduction for reduction in reductions if not (reduction.scales <= 0).any()]
     if reductions := [reduction for reduction in reductions if reduction.usable.any()]:
         return reductions
@@ -69,16 +74,21 @@ def _reductions(table: Problem, inputs: Sequence[Quantity], target: Quantity) ->
     )
 
 
-def _steps(reduction: Reduction, ladder: Ladder) -> list[Step]:
+def _steps(reduction: Reduction, ladder: Ladder, raw: Problem, judged: Judged) -> list[Step]:
     """Each rung is proved again, on the columns."""
     table, steps = reduction.system.table, []
     for position, rung in enumerate(ladder.rungs):
-        network = reduction.restored(rung.network)
+        restored = reduction.restored(rung.network)
+        network = bounded(table, restored)
         size = output_sizes(network)[0]
         if size > (table.settings.max_size or math.inf):
             continue
         if table.admits(network, table.tight_box):
-            steps.append(Step(network, size, rung.validation_errors[0], rung.origins[0]))
+            stated = state(raw, restored, judged)
+            if table.settings.loss in RELATIVE:  # f has the same error, and knows which rows it never saw
+                stated = stated._replace(error=rung.errors[0])
+            error = rung.validation_errors[0] ** (2 if raw.norm else 1)
+            steps.append(ranked(Step(network, size, error, rung.origins[0], stated), table.settings))
         elif position == ladder.default and table.is_constrained:
             raise InputError(
                 "The equation between the dimensionless groups cannot be proved monotone in the columns. "
@@ -91,20 +101,22 @@ def _steps(reduction: Reduction, ladder: Ladder) -> list[Step]:
     return rising(steps)
 
 
-def _as_fitted(reduction: Reduction, reduced: Network, rows: Ints, weights: Floats) -> tuple[float, Problem]:
-    """Under the weights that the fit had: the deviance of a constant f over that of a constant target, and
-    the target's problem."""
+def _on_columns(
+    reduction: Reduction, reduced: Network, rows: Ints, weights: Floats, validation: Mask | None
+) -> tuple[Problem, Judged, float]:
+    """The fit of f as a problem for the target itself; the rows that judge it; and the deviance of a constant
+    f over that of a constant target, under the weights that the fit had."""
     table = reduction.system.table
     rows = rows[~np.isnan(table.X[rows]).any(axis=1)] if not np.isnan(table.X).any(axis=1).all() else rows
     groups = np.nan_to_num(reduction.inner.predict(table.X[rows]))
     given = Problem.of(groups, reduction.targets[rows], table.settings, weights[rows], reduction.levels)
-    fitted, noise = weighted(given, reduced.predict(groups)[:, 0])
-    rows = rows[~noise.is_outlier]
-    raw_weights = fitted.weights / np.abs(reduction.scales[rows]) ** (2 - table.loss.family)
-    raw = replace(table.subset(rows), weights=raw_weights)
-    return fitted.null_deviance / raw.null_deviance if raw.null_deviance else 0.0, replace(
-        raw, X=np.nan_to_num(raw.X)
-    )
+    fitted, noise = weighted(for_target(given, given.y), reduced.predict(groups)[:, 0])
+    everyone = for_target(replace(table.subset(rows), X=np.nan_to_num(table.X[rows])), table.y[rows])
+    is_held = np.zeros(len(rows), dtype=bool) if validation is None else validation[rows]
+    judged = Judged(everyone, ~noise.is_outlier, is_held, validation is not None)
+    raw, scales = everyone.subset(judged.is_fitted), np.abs(reduction.scales[rows[judged.is_fitted]])
+    raw = raw if raw.norm else replace(raw, weights=fitted.weights / scales ** (2 - table.loss.family))
+    return raw, judged, fitted.null_deviance / raw.null_deviance if raw.null_deviance else 0.0
 
 
 def _least_error(result: Result) -> float:
@@ -116,7 +128,7 @@ def _fit_output(
 ) -> _Output:
     trial = best_trial(_reductions(table, inputs, target), table.settings)
     reduction, rows = trial.reduction, np.flatnonzero(trial.reduction.usable)
-    keeps_loss = table.loss.family != NORMAL or has_constant_noise(trial)
+    keeps_loss = table.settings.loss != "squared_error" or has_constant_noise(trial)
     weights = table.weights * (loss_weights(reduction) if keeps_loss else 1)
     result = trial.result
     if not (trial.is_exact and table.settings.symbolic and len(rows) <= SCORED_ROWS):
@@ -129,8 +141,8 @@ def _fit_output(
         return _Output(spline, [], 1.0, (), table)
     best = result.ladder.rungs[result.ladder.best].network
     check_complete(reduction, best)
-    scale, problem = _as_fitted(reduction, best, rows, weights)
-    return _Output(spline, _steps(reduction, result.ladder), scale, result.traces, problem)
+    raw, judged, scale = _on_columns(reduction, best, rows, weights, validation)
+    return _Output(spline, _steps(reduction, result.ladder, raw, judged), scale, result.traces, raw)
 
 
 def _with_shared_groups(network: Network) -> Network:
@@ -154,16 +166,23 @@ def find_dimensionless_equations(
     validation: Mask | None = None,
     start: Network | None = None,
     began: float | None = None,
+    ranges: Mapping[int, tuple[float, float]] | None = None,
 ) -> Result:
     """As `find_equations`. `quantities` describes the numeric inputs and the targets."""
     if start is not None:
         raise InputError("A dimensionless fit cannot start from a network of the raw columns.")
+    if settings.loss not in RELATIVE and (settings.loss in WORST or settings.tolerance):
+        raise InputError(
+            "A dimensionless fit takes a worst error or a tolerance only as a share: choose the loss "
+            "max_relative_error or relative_error."
+        )
     (inputs, targets), began = quantities, began or time.time()
     check_time_suffices(settings, len(X), X.shape[1], Y.shape[1])
     order = np.random.default_rng(settings.seed).permutation(len(X))
     weights = None if weights is None else weights[order]
     validation = None if validation is None else validation[order]
     table = Problem.of(X[order], Y[order, 0], settings, weights, tuple(levels or ()), monotone)
+    table = table.covering(ranges or {})
     outputs = []
     with thread_pools().limit(limits=1), np.errstate(all="ignore"):
         for k, target in enumerate(targets):

@@ -12,6 +12,7 @@ from kanbench.dimensions.reduction import Reduction
 from kanbench.fitting.engine import Result, find_equations
 from kanbench.fitting.problem.losses import NORMAL
 from kanbench.fitting.settings import Settings
+from kanbench.loss_names import QUANTILES, RELATIVE
 from kanbench.network.graph import Floats, Ints, Mask, Network
 from kanbench.network.ladder import Rung
 from kanbench.network.size import output_sizes
@@ -68,9 +69,9 @@ def has_constant_noise(trial: Trial) -> bool:
 
 def loss_weights(reduction: Reduction) -> Floats:
     """The factors on the rows' weights that give f the loss of the target."""
-    power = 2 - reduction.system.table.loss.family
-    scales = np.abs(reduction.scales)
-    return (scales / np.nanmax(scales)) ** power
+    table, scales = reduction.system.table, np.abs(reduction.scales)
+    power = dict.fromkeys(RELATIVE, 0) | dict.fromkeys(QUANTILES, 1)
+    return (scales / np.nanmax(scales)) ** power.get(table.settings.loss, 2 - table.loss.family)
 
 
 def _rounded(values: Floats, bits: int, direction: Callable[[Floats], Floats] = np.rint) -> Floats:
@@ -105,7 +106,7 @@ def fit_reduced(
     return find_equations(
         _rounded(reduction.inner.predict(reduction.system.table.X[rows]), bits),
         _rounded(reduction.targets[rows, None], bits),
-        replace(settings, max_size=_room_for_f(reduction, settings.max_size)),
+        replace(settings, max_size=_room_for_f(reduction, settings.max_size), bounds=None),
         weights=_rounded(weights[rows] / weights[rows].max(), bits),
         levels=reduction.levels,
         monotone=reduction.directions,
@@ -145,7 +146,9 @@ def best_trial(reductions: Sequence[Reduction], settings: Settings) -> Trial:
     """Of the first few, in their order."""
     seconds = settings.max_time or math.inf
     effort = min(_TRIAL_EFFORT * settings.effort, _TRIAL_TIME * seconds)
-    brief = replace(settings, effort=effort, max_time=None, symbolic=True, validation_fraction=0.0)
+    brief = replace(
+        settings, effort=effort, max_time=None, symbolic=True, validation_fraction=0.0, tolerance=None
+    )
     deadline = time.time() + _MOST_TRIALS * _TRIAL_TIME * seconds
     trials: list[Trial] = []
     for reduction in reductions[:_MOST_TRIALS]:

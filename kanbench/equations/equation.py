@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kanbench.equations.groups import UNNAMED
+from kanbench.equations.margins import Margins
 from kanbench.equations.names import Names
 from kanbench.equations.validity import Validity
 from kanbench.network.graph import Network, Table
@@ -47,6 +48,7 @@ class Equation:
     validity: Validity
     exposure: str | None = None  # the outputs are rates per unit of this column
     is_given: bool = False  # by the user as a formula, and so printed in one piece as it was written
+    margins: Margins | None = None  # of the tolerance limits that the exports carry
 
     @cached_property
     def symbols(self) -> Symbols:

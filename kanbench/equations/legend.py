@@ -6,8 +6,10 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation, Symbols, Variable
 from kanbench.equations.groups import GROUP_MEANINGS
+from kanbench.equations.margins import SIDES, Margins
 from kanbench.equations.validity import Interval
 
+_LIMIT_DIGITS = 4
 _DIRECTIONS = {1: "outputs never decrease with it", -1: "outputs never increase with it"}
 
 
@@ -21,6 +23,7 @@ def validity_sentences(equation: Equation) -> list[str]:
         *sentences,
         "Outside the valid ranges the equation extrapolates.",
         f"Where it has no finite value there, use its value at the nearest point within {within}.",
+        *(_limit_sentences(equation.margins) if equation.margins else ()),
     ]
 
 
@@ -60,7 +63,26 @@ def output_facts(equation: Equation, position: int) -> list[str]:
     facts = [f"per unit of {equation.exposure!r}"] if equation.exposure else []
     if limits := equation.validity.limits:
         facts.append(f"valid {_from_to(limits[position])}")
+    if bounds := equation.certificate.promise:
+        facts.append(f"proved {bounds}")
+    if margins := equation.margins:
+        facts += [f"{margins.name} {side} limit {limit_text(margins, side, position)}" for side in SIDES]
     return facts
+
+
+def limit_text(margins: Margins, side: str, position: int) -> str:
+    """How far a limit lies from the prediction, rounded to the safe side."""
+    margin = Decimal(repr(margins.of(side)[position])).scaleb(2 * margins.is_relative)
+    shown = float(Context(_LIMIT_DIGITS, ROUND_FLOOR if side == "lower" else ROUND_CEILING).plus(margin))
+    return f"{decimal(abs(shown))}{'%' * margins.is_relative} {'below' if shown < 0 else 'above'} it"
+
+
+def _limit_sentences(margins: Margins) -> list[str]:
+    return [
+        f"With {100 * margins.confidence:g}% confidence, {100 * margins.coverage:g}% of new measurements lie "
+        "above the lower limit; likewise below the upper one.",
+        f"That holds for rows drawn like the {margins.samples:,} independent ones that set the limits.",
+    ]
 
 
 def legend(equation: Equation, symbols: Symbols) -> list[str]:

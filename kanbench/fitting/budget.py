@@ -14,6 +14,7 @@ _MOST_ROWS_PAID = {
 }  # by whether the family is normal: the rows that are searched
 _USUAL_INPUTS = 12
 _OUTPUTS_POWER = 0.4  # the total grows as the number of outputs to this power
+_TOLERANCE_FACTOR = 3  # the search goes on at each shorter size
 _SEARCH_SHARE = 0.5  # of `max_time`
 # The seconds that an output needs whatever the search: in any case, and for each cell of the table
 _LEAST_SECONDS = 0.03, 2e-7
@@ -24,6 +25,7 @@ def work_per_output(settings: Settings, table: Problem, outputs: int) -> float:
     rows = min(table.n_rows, _MOST_ROWS_PAID[table.loss.family == NORMAL])
     width = min(max(table.n_inputs / _USUAL_INPUTS, 1), 10) ** 0.3
     total = settings.effort * (_LEAST_WORK + _WORK_PER_ROW * rows) * width * outputs**_OUTPUTS_POWER
+    total *= _TOLERANCE_FACTOR if settings.tolerance else 1
     return min(total, _SEARCH_SHARE * (settings.max_time or math.inf)) / outputs
 
 

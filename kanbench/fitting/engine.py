@@ -3,9 +3,10 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,17 @@ from kanbench.errors import InputError
 from kanbench.fitting.budget import check_time_suffices, work_per_output
 from kanbench.fitting.jobs.job import run_job
 from kanbench.fitting.jobs.schedule import Schedule
+from kanbench.fitting.jobs.shortest import ShortestSchedule
 from kanbench.fitting.jobs.workers import Workers
 from kanbench.fitting.pilot import Pilot, run_pilot
-from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.measures import for_target
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import metered
-from kanbench.fitting.selection.finishing import Finish, finish
+from kanbench.fitting.selection.finishing import Finish
 from kanbench.fitting.selection.output import Selection, select
-from kanbench.fitting.selection.rungs import KEPT_SIZES, Step, assemble, readable, rising
+from kanbench.fitting.selection.rungs import KEPT_SIZES, Step, assemble, ranked, readable, rising
+from kanbench.fitting.selection.stated import finish_and_state
+from kanbench.fitting.selection.tolerance import ToleranceCheck
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.solver.marquardt import descend
 from kanbench.fitting.trace import Trace
@@ -38,6 +42,7 @@ _PARALLEL_WORK = 0.5  # less is done before a worker process could start
 _SEARCH_TIME = 0.7  # of `max_time`; the rest is for finishing
 _OTHER_OUTPUTS = 3  # the most closely related, whose equations are offered as starts
 _FULL_REFIT, _BRIEF_REFIT = 25, 5  # solver steps for the readable and the best rung, and for the others
+_TOLERANCE_FRACTION = 0.2  # of the rows, which the search for a form that meets a tolerance does not see
 _QUIET_SECONDS = 5  # between two lines of progress
 
 _progress = logging.getLogger("kanbench.progress")
@@ -121,19 +126,25 @@ def _finishing_tasks(selection: Selection, deadline: float) -> list[Finish]:
 
 
 def _finish(
-    selections: list[Selection], pilots: list[Pilot], table: Problem, workers: Workers, deadline: float
+    selections: list[Selection],
+    pilots: list[Pilot],
+    checks: list[ToleranceCheck],
+    table: Problem,
+    workers: Workers,
+    deadline: float,
 ) -> Ladder:
-    tasks = [task for selection in selections for task in _finishing_tasks(selection, deadline)]
-    networks = iter(workers.map(finish, tasks[::-1])[::-1])
+    tasks = [(task, s.judged) for s in selections for task in _finishing_tasks(s, deadline)]
+    results = iter(workers.map(finish_and_state, tasks[::-1])[::-1])
     outputs = []
-    for selection, pilot in zip(selections, pilots, strict=True):
+    for selection, pilot, check in zip(selections, pilots, checks, strict=True):
         steps = []
-        for candidate, error in zip(selection.candidates, selection.errors.tolist(), strict=True):
-            network = surgery.reading(next(networks), pilot.columns, table.n_inputs)
+        finished = [(candidate, *next(results)) for candidate in selection.candidates] + check.passed
+        for (candidate, network, stated), error in zip_longest(finished, selection.errors.tolist()):
+            network = surgery.reading(network, pilot.columns, table.n_inputs)
             size = output_sizes(network)[0]
             if size <= (table.settings.max_size or math.inf) and table.admits(network, table.tight_box):
-                steps.append(Step(network, size, error, candidate.origin))
-        outputs.append(rising(steps))
+                steps.append(ranked(Step(network, size, error, candidate.origin, stated), table.settings))
+        outputs.append(rising(steps, past_best=not table.settings.ranks_by_stated_error))
     return assemble(outputs, [selection.outlier_error for selection in selections], table)
 
 
@@ -181,6 +192,7 @@ def find_equations(
     began: float | None = None,
     reach: Floats | None = None,
     judges_noise: bool = True,
+    ranges: Mapping[int, tuple[float, float]] | None = None,
 ) -> Result:
     """Fit each column of Y. The caller has checked the settings and the targets, and has left out the rows
     of no weight.
@@ -189,6 +201,7 @@ def find_equations(
     direction, 1, -1 or 0. `validation` marks the rows that choose between equations. `start` is a trained
     network to prune and symbolize in place of our own starts. `max_time` counts from the time.time() in
     `began`. `reach` is a box that holds the rows, on which the equations are proved in place of their ranges.
+    The proofs also cover `ranges`, by the inputs' positions.
     """
     began = began or time.time()
     seconds = settings.max_time or math.inf
@@ -203,13 +216,14 @@ def find_equations(
         None if weights is None else weights[order],
         tuple(levels or ()),
         monotone,
-    )
+    ).covering(ranges or {})
     if reach is not None:
         table = table.reaching(reach)
     table = replace(table, judges_noise=judges_noise)
-    if start is not None and (table.loss != Loss() or table.is_constrained):
+    if start is not None and (settings.loss != "squared_error" or table.is_constrained):
         raise InputError("A starting network works only with squared error and without monotone constraints")
-    is_validation = np.arange(len(X))[::-1] < int(settings.validation_fraction * len(X))
+    held_out = settings.validation_fraction or _TOLERANCE_FRACTION * bool(settings.tolerance)
+    is_validation = np.arange(len(X))[::-1] < int(held_out * len(X))
     is_validation = is_validation if validation is None else validation[order]
     if is_validation.all():
         raise InputError("Every row is marked for validation, which leaves none to fit")
@@ -221,7 +235,7 @@ def find_equations(
     workers = Workers(count, X.size >= _THREAD_CELLS, warm_up)
     # One BLAS thread keeps every sum in one order.
     with thread_pools().limit(limits=1), np.errstate(all="ignore"):
-        tables = [replace(table, y=y.copy()) for y in Y.T]
+        tables = [for_target(table, y) for y in Y.T]
         starts = [start and surgery.select(start, k) for k in range(len(tables))]
         tasks = [
             _PilotTask(own, is_validation, starts[k], (settings.seed, k), deadline)
@@ -231,16 +245,20 @@ def find_equations(
         spline = surgery.join([pilot.shown for pilot in pilots])
         if not settings.symbolic:
             return Result(spline, None)
+        checks = [ToleranceCheck(own, validation is not None) for own in tables]
+        plans = [
+            (pilot, work, (settings.seed, k), start is not None, deadline) for k, pilot in enumerate(pilots)
+        ]
         schedules = [
-            Schedule(pilot, work, (settings.seed, k), start is not None, deadline)
-            for k, pilot in enumerate(pilots)
+            ShortestSchedule(check, *plan) if settings.tolerance else Schedule(*plan)
+            for check, plan in zip(checks, plans, strict=True)
         ]
         _search(schedules, Y, workers, deadline)
         selections = [
             select(own, schedule, validation is not None)
             for own, schedule in zip(tables, schedules, strict=True)
         ]
-        ladder = _finish(selections, pilots, table, workers, began + seconds)
+        ladder = _finish(selections, pilots, checks, table, workers, began + seconds)
     problems = (
         _on_all_inputs(s.problem, p, own) for s, p, own in zip(selections, pilots, tables, strict=True)
     )

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from kanbench.errors import InputError
 from kanbench.fitting.problem.losses import Loss, make_loss
-from kanbench.limits import Limits, check_widths, counts
+from kanbench.limits import Limits, check_ends, check_widths, counts
+from kanbench.loss_names import DEVIANCES, WORST
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.
 LIBRARY: dict[str, tuple[str, float]] = {
@@ -30,8 +31,11 @@ class Settings:
     effort: float = 1.0  # multiplies the work spent on the search
     max_time: float | None = None  # seconds; a fit that this cuts short is not repeatable
     max_size: int | None = None  # expression-tree nodes an output
-    loss: str = "squared_error"  # or poisson, gamma, tweedie
+    loss: str = "squared_error"  # see `loss_names`
     tweedie_power: float = 1.5
+    quantile: float = 0.5  # the level, under the quantile loss
+    tolerance: float | None = None  # the error, in the loss's own terms, that the shortest equation must meet
+    bounds: tuple[float | None, float | None] | None = None  # that every output is proved to stay within
     library: tuple[str, ...] | None = None  # names from `LIBRARY`; None is all
     max_factors: int = 10  # factors in one product; 1 forbids product nodes
     parsimony: float = 1.0  # multiplies the price of each constant and expression node
@@ -48,6 +52,17 @@ class Settings:
 
     def make_loss(self) -> Loss:
         return make_loss(self.loss, self.tweedie_power)
+
+    @property
+    def ranks_by_stated_error(self) -> bool:
+        """The search can only estimate a worst error, and a tolerance is a promise about the stated one."""
+        return bool(self.tolerance) or self.loss in WORST
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """`bounds`, with infinity for None."""
+        low, high = self.bounds or (None, None)
+        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
 
     def allows(self, function: str, exponent: float = 1) -> bool:
         """Whether the library holds this function."""
@@ -68,15 +83,27 @@ _LIMITS = {
     "sparsity": Limits(0, 1e6),
     "validation_fraction": Limits(0, 0.9),
     "tweedie_power": Limits(1, 2),
+    "quantile": Limits(0.001, 0.999),
+    "tolerance": Limits(0, excluded=(0, math.inf)),
 }
 
 
 def check_settings(settings: Settings) -> None:
     for name, limits in _LIMITS.items():
-        if getattr(settings, name) is not None or name not in ("max_time", "max_size"):
+        if getattr(settings, name) is not None or name not in ("max_time", "max_size", "tolerance"):
             limits.check(name, getattr(settings, name))
     check_widths("hidden_layers", settings.hidden_layers, most=100, kinds=(tuple, list))
     make_loss(settings.loss, settings.tweedie_power)
+    if settings.quantile != Settings.quantile and settings.loss != "quantile":
+        raise InputError(f"quantile={settings.quantile} needs loss='quantile', not {settings.loss!r}")
+    if settings.tolerance and settings.loss in ("quantile", *DEVIANCES):
+        raise InputError(
+            f"tolerance does not apply to the {settings.loss} loss, whose error has no plain unit"
+        )
+    if settings.bounds is not None:
+        check_ends("bounds", settings.bounds)
+    if (settings.tolerance or settings.bounds) and not settings.symbolic:
+        raise InputError("tolerance and bounds apply to equations, so they need symbolic=True")
     if settings.start not in ("auto", "glm"):
         raise InputError(f"start must be 'auto' or 'glm', not {settings.start!r}")
     if settings.library is not None:

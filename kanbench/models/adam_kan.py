@@ -7,6 +7,7 @@ import numpy as np
 
 from kanbench.errors import InputError
 from kanbench.fitting.problem.losses import IDENTITY, NORMAL, Loss, make_loss
+from kanbench.loss_names import MEASURES
 from kanbench.models.base.extras import torch_device
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.base.scaling import Scaling, in_original_units, target_scaling
@@ -84,6 +85,8 @@ class AdamKANRegressor(ConvertedRegressor):
         self._check_counts("grid_updates", least=0)
         self._check_numbers("learning_rate")
         self._check_numbers("l1", "entropy", zero=True)
+        if self.loss in MEASURES:
+            raise InputError(f"A KAN trained by Adam does not take the {self.loss} loss; model=kan does.")
         if make_loss(self.loss, self.tweedie_power).link != IDENTITY and self.symbolic:
             raise InputError(
                 f"A KAN trained by Adam becomes an equation only under squared error. With loss={self.loss}, "

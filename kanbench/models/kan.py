@@ -21,9 +21,11 @@ from kanbench.models.base.rows import calibration_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.constants import warnings_on
 from kanbench.models.equation.model import RUNG_NAMES, EquationModel
+from kanbench.models.equation.ranges import read_ranges
 from kanbench.models.equation.spelling import as_written
+from kanbench.models.equation.stated import tolerances_missed
 from kanbench.models.equation.summary import outliers_left_out
-from kanbench.models.equation.targets import read_targets, read_weights
+from kanbench.models.equation.targets import check_bounds, read_targets, read_weights
 from kanbench.models.formula.engine import check_formula, formula_engine, may_learn
 from kanbench.network.graph import Floats, Network, Table
 from kanbench.tables.preparation.matrix import Preparation
@@ -44,10 +46,15 @@ class KANRegressor(EquationRegressor):
     effort : Multiplies the work spent on the search.
     max_time : Seconds. A fit that this cuts short is not repeatable.
     max_size : The largest equation allowed, in expression-tree nodes for each output.
-    loss : "squared_error", or with a log link "poisson", "gamma" or "tweedie" (of `tweedie_power`).
+    loss : "squared_error", "relative_error", "absolute_error", "quantile" (at the level `quantile`),
+        "max_error", "max_relative_error", or with a log link "poisson", "gamma", "tweedie" (`tweedie_power`).
+    tolerance : The default rung is the shortest whose error on held-out rows, in the loss's terms, meets it.
+    bounds : (low, high), of which either may be None. Every output is proved to stay within them.
+    ranges : {column name or position: (low, high)}: valid ranges in place of those of the rows.
     monotonic_cst : {column name or position: 1 or -1}, or 1, 0 or -1 for each column.
     dimensionless : Fit between dimensionless groups, from the units in `X.attrs["units"]` or in the names.
-    calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`.
+    calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`
+        and `tolerance_limit`.
     missing_values : Numbers that mark a gap, such as [-999]. Rows with one as their target are left out.
     real_values : Numbers that look like such marks but are measurements. `fit` stops at one in neither list.
     n_jobs : Threads, or None for all cores. The result does not depend on it.
@@ -71,6 +78,10 @@ class KANRegressor(EquationRegressor):
         max_size: int | None = Settings.max_size,
         loss: str = Settings.loss,
         tweedie_power: float = Settings.tweedie_power,
+        quantile: float = Settings.quantile,
+        tolerance: float | None = Settings.tolerance,
+        bounds: Sequence[float | None] | None = Settings.bounds,
+        ranges: Any = None,
         monotonic_cst: Any = None,
         dimensionless: bool = False,
         calibration_fraction: float = 0.0,
@@ -98,6 +109,10 @@ class KANRegressor(EquationRegressor):
         self.max_size = max_size
         self.loss = loss
         self.tweedie_power = tweedie_power
+        self.quantile = quantile
+        self.tolerance = tolerance
+        self.bounds = bounds
+        self.ranges = ranges
         self.monotonic_cst = monotonic_cst
         self.dimensionless = dimensionless
         self.calibration_fraction = calibration_fraction
@@ -168,6 +183,8 @@ class KANRegressor(EquationRegressor):
             _check_network(network, data)
         if data.validation is None:
             data = standard_form(data, merges=self.formula is None or may_learn(self.formula))
+        check_bounds(data.Y, data.outputs, *settings.limits)
+        ranges = read_ranges(self.ranges, data.preparation, data.X)
         result = self._engine(data, X)(
             np.where(data.imputed, np.nan, data.X) if data.imputed.any() else data.X,
             data.Y,
@@ -178,6 +195,7 @@ class KANRegressor(EquationRegressor):
             validation=data.validation,
             start=network,
             began=began,
+            ranges=ranges,
         )
         if result.ladder and result.problems:
             names = as_written(data.preparation.inputs, [output.name for output in data.outputs])
@@ -187,16 +205,19 @@ class KANRegressor(EquationRegressor):
             data.outputs,
             result.spline,
             result.ladder,
-            data.domain(result.spline, result.ladder),
+            data.domain(result.spline, result.ladder, ranges),
             flat_output=self.flat_output_,
             loss=settings.loss,
             tweedie_power=settings.tweedie_power,
+            quantile=settings.quantile,
         )
         self.trace_ = {output.name: trace for output, trace in zip(data.outputs, result.traces, strict=False)}
         for name, trace in self.trace_.items():
             if trace.outliers:
                 warnings.warn(outliers_left_out(name, trace.outliers), stacklevel=2)
         if result.ladder:
+            for sentence in tolerances_missed(data.outputs, result.ladder, settings.loss):
+                warnings.warn(sentence, stacklevel=2)
             self.choose_rung(
                 min(self.rung, len(result.ladder.rungs) - 1) if isinstance(self.rung, Integral) else self.rung
             )

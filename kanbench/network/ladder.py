@@ -1,7 +1,8 @@
 """What a fit hands over: equations of growing size, each with its proof."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from kanbench.network.agreement import Agreement
 from kanbench.network.form import Form
 from kanbench.network.graph import Network
 
@@ -15,6 +16,14 @@ class Certificate:
     monotone: tuple[int, ...]  # per input: 1 never decreasing, -1 never increasing, 0 no claim
     # (input position, low, high): open intervals that are left out of the box, and may hold a pole
     gaps: tuple[tuple[int, float, float], ...] = ()
+    # The bounds that were asked for, which `bounds` lie within; None for an open end
+    required: tuple[float | None, float | None] = (None, None)
+
+    @property
+    def promise(self) -> str:
+        """`required` in words."""
+        ends = zip(("below", "above"), self.required, strict=True)
+        return " and ".join(f"never {word} {end:.15g}" for word, end in ends if end is not None)
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,10 @@ class Rung:
         float, ...
     ]  # per output: the share of the deviance expected to be left on new rows
     origins: tuple[str, ...] = ()  # per output: the start that its equation descends from
+    # Per output, with each row predicted by a fit without it: the error in the loss's own terms, which is NaN
+    # for a deviance, and the agreement. Both are empty where they were not measured.
+    errors: tuple[float, ...] = field(default=(), compare=False)  # since NaN equals nothing
+    agreements: tuple[Agreement, ...] = field(default=(), compare=False)
     form: Form | None = None  # None where the constants' errors were not measured
 
 
@@ -34,6 +47,7 @@ class Ladder:
     rungs: tuple[Rung, ...]  # shortest first
     default: int  # the readable rung
     best: int = -1  # the most accurate one; the default, unless it is given
+    tolerance: float | None = None  # the default is the shortest rung whose errors meet it, if any does
 
     def __post_init__(self) -> None:
         if self.best < 0:

@@ -1,11 +1,12 @@
 """The JSON form of networks and ladders. Building one of these records checks it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from kanbench.network.agreement import Agreement
 from kanbench.network.constants import Held, is_held
 from kanbench.network.form import Form
 from kanbench.network.graph import Factor, Network, Node, Shape, Spline, Table, Term
@@ -135,6 +136,17 @@ def _printed_constants(network: Network) -> Iterator[int]:
             yield at
 
 
+Figure = float | None  # null where it was not measured, or does not apply
+
+
+def _figures(values: Iterable[float]) -> tuple[Figure, ...]:
+    return tuple(value if math.isfinite(value) else None for value in values)
+
+
+def _numbers(figures: Iterable[Figure]) -> tuple[float, ...]:
+    return tuple(math.nan if figure is None else figure for figure in figures)
+
+
 class RungRecord(Record):
     network: NetworkRecord
     box: tuple[tuple[float, float], ...]
@@ -142,9 +154,12 @@ class RungRecord(Record):
     monotone: tuple[Annotated[int, Field(ge=-1, le=1)], ...]
     gaps: tuple[tuple[NonNegativeInt, float, float], ...] = ()
     sizes: tuple[NonNegativeInt, ...]
-    validation_errors: tuple[float | None, ...]  # null where it was not measured
+    validation_errors: tuple[Figure, ...]
     origins: tuple[str, ...] = ()
     form: Form | None = None
+    required: tuple[Figure, Figure] = (None, None)
+    errors: tuple[Figure, ...] = ()
+    agreements: tuple[dict[str, Figure], ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -158,6 +173,11 @@ class RungRecord(Record):
             "bounds, sizes and validation_errors need an entry for each output",
         )
         require(len(self.origins) in (0, outputs), "origins needs an entry for each output")
+        require(
+            len(self.errors) == len(self.agreements) in (0, outputs)
+            and all(set(figures) == set(Agreement._fields) for figures in self.agreements),
+            "errors and agreements need all their figures for each output",
+        )
         require(all(low <= high for low, high in self.box + self.bounds), "a range ends before it starts")
         require(
             all(j < inputs and self.box[j][0] <= low < high <= self.box[j][1] for j, low, high in self.gaps),
@@ -177,36 +197,48 @@ class RungRecord(Record):
             gaps=rung.certificate.gaps,
             sizes=rung.sizes,
             origins=rung.origins,
+            validation_errors=_figures(rung.validation_errors),
             form=rung.form,
-            validation_errors=tuple(
-                error if math.isfinite(error) else None for error in rung.validation_errors
-            ),
+            required=rung.certificate.required,
+            errors=_figures(rung.errors),
+            agreements=tuple(dict(zip(own._fields, _figures(own), strict=True)) for own in rung.agreements),
         )
 
     def restore(self) -> Rung:
-        errors = tuple(math.nan if error is None else error for error in self.validation_errors)
-        certificate = Certificate(self.box, self.bounds, self.monotone, self.gaps)
-        return Rung(self.network.restore(), certificate, self.sizes, errors, self.origins, form=self.form)
+        return Rung(
+            self.network.restore(),
+            Certificate(self.box, self.bounds, self.monotone, self.gaps, self.required),
+            self.sizes,
+            _numbers(self.validation_errors),
+            self.origins,
+            _numbers(self.errors),
+            tuple(Agreement(*_numbers(map(own.get, Agreement._fields))) for own in self.agreements),
+            self.form,
+        )
 
 
 class LadderRecord(Record):
     default: NonNegativeInt
     best: NonNegativeInt | None = None  # version 1 did not say
+    tolerance: PositiveFloat | None = None
     rungs: list[RungRecord]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(self.default < len(self.rungs), "the default is not among the rungs")
         require((self.best or 0) < len(self.rungs), "the best is not among the rungs")
+        require(not self.tolerance or all(rung.errors for rung in self.rungs), "a tolerance needs errors")
         return self
 
     @classmethod
     def of(cls, ladder: Ladder) -> Self:
-        return cls(default=ladder.default, best=ladder.best, rungs=list(map(RungRecord.of, ladder.rungs)))
+        rungs = list(map(RungRecord.of, ladder.rungs))
+        return cls(default=ladder.default, best=ladder.best, tolerance=ladder.tolerance, rungs=rungs)
 
     def restore(self) -> Ladder:
         return Ladder(
             tuple(rung.restore() for rung in self.rungs),
             self.default,
             self.default if self.best is None else self.best,
+            self.tolerance,
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from kanbench.network.agreement import Agreement
 from kanbench.report.blocks import (
     NO_VALUE,
     Block,
@@ -21,6 +22,7 @@ from kanbench.report.blocks import (
 from kanbench.report.charts import Charts, span_of
 from kanbench.report.comparison_plots import curves_chart, features_chart, fold_charts, plot_surface
 from kanbench.report.drawing import png
+from kanbench.report.measures import agreement_table, group_table
 from kanbench.report.results import SavedCase, SavedRun, candidate
 from kanbench.report.tables import unused_keys
 from kanbench.study.metrics import error_metric
@@ -32,7 +34,8 @@ _SCHEMES = {
     "group": "Held-out groups",
     "repeated": "Repeated random splits",
 }
-_METRICS = {"rmse": "RMSE", "r2": "R²", "deviance": "deviance"}
+_METRICS = {"rmse": "RMSE", "r2": "R²", "deviance": "deviance", "error": "error"}
+_MOST_NAMES = 100  # of one fold's groups
 
 
 def output_rows(run: SavedRun, case: SavedCase, name: str, output: str) -> pd.DataFrame | None:
@@ -44,8 +47,9 @@ def output_rows(run: SavedRun, case: SavedCase, name: str, output: str) -> pd.Da
     return rows.assign(candidate=list(map(candidate, rows["model"], rows["stage"])))
 
 
-def overview_table(summary: pd.DataFrame, metric: str) -> TableBlock:
+def overview_table(summary: pd.DataFrame, case: SavedCase) -> TableBlock:
     """Models by schemes, best first."""
+    metric = error_metric(case.loss)
     cells = [
         f"{number(m)} ± {number(s, 2)}"
         for m, s in zip(summary[f"{metric}_mean"], summary[f"{metric}_std"], strict=True)
@@ -54,8 +58,35 @@ def overview_table(summary: pd.DataFrame, metric: str) -> TableBlock:
     wide = summary.assign(cell=cells).pivot(index="candidate", columns="scheme", values="cell")
     wide = wide.loc[order, summary["scheme"].unique()].fillna(NO_VALUE)
     return TableBlock(
-        [f"test {_METRICS[metric]}", *wide.columns], [[name, *row] for name, row in wide.iterrows()]
+        [f"test {_METRICS[metric] if case.is_squared else case.error_name}", *wide.columns],
+        [[name, *row] for name, row in wide.iterrows()],
     )
+
+
+def worst_table(run: SavedRun, case: SavedCase, output: str) -> TableBlock | None:
+    """For each model and scheme, the worst errors of any fold, and the means of the other figures."""
+    folds = output_rows(run, case, "metrics.csv", output)
+    if folds is None or "max_error" not in folds:
+        return None
+    grouped = (
+        folds.assign(model=folds["candidate"])
+        .query("split == 'test'")
+        .groupby(["scheme", "model"], sort=False)
+    )
+    figures = {
+        key: (grouped[key].max if key.startswith("max") else grouped[key].mean)(skipna=False)
+        for key in Agreement._fields
+    }
+    return agreement_table(pd.DataFrame(figures).reset_index(), ["scheme", "model"])
+
+
+def fold_groups(case: SavedCase, most: int = _MOST_NAMES) -> list[str]:
+    return [
+        f"Fold {fold} holds out {', '.join(map(repr, names[:most]))}"
+        + f" and {len(names) - most:,} more, which metrics.csv names" * (len(names) > most)
+        + "."
+        for fold, names in enumerate(case.about.get("fold_groups", ()))
+    ]
 
 
 def tests_of(run: SavedRun, case: SavedCase, output: str, kind: str) -> list[dict[str, Any]]:
@@ -101,10 +132,12 @@ def _scores(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     metric = error_metric(case.loss)
     yield Text(f"Predicting {case.labelled(output)}. Every model had the same folds.")
     yield note(" ".join([_budget(run, case), *unused_keys(case)]))
-    yield overview_table(summary, metric)
+    yield overview_table(summary, case)
     yield note(
         " ".join(["Mean ± standard deviation over the folds; lower is better.", *outliers_dropped(summary)])
     )
+    if worst := worst_table(run, case, output):
+        yield from (worst, note("The worst errors of any fold, and the other figures' means over the folds."))
     yield heading("What differs")
     yield Bullets(findings(run, case, output))
     charts = fold_charts(folds[folds["split"] == "test"], metric, _METRICS[metric])
@@ -113,6 +146,10 @@ def _scores(run: SavedRun, case: SavedCase, output: str) -> Iterator[Block]:
     for scheme, rows in summary.groupby("scheme", sort=False):
         yield heading(_SCHEMES[scheme])
         yield _scheme_table(rows, (metric, "r2") if case.is_squared else (metric,))
+        if scheme == "group":
+            yield Bullets(fold_groups(case))
+            if (groups := run.rows_of(case, "groups.csv")) is not None and output in set(groups["output"]):
+                yield group_table(groups[groups["output"] == output], {"fold": "fold", "rmse": "RMSE"})
     yield from _tests(run, case, output)
 
 

@@ -24,7 +24,7 @@ from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase, SavedFit
 from kanbench.report.rung_view import rung_chooser
 from kanbench.report.rungs import stand_ins
-from kanbench.report.tables import accuracy_table, data_notes, model_figures, warnings_of
+from kanbench.report.tables import accuracy_table, agreement_of_models, data_notes, model_figures, warnings_of
 from kanbench.study.records import read_csv
 from kanbench.tables.columns import quoted
 
@@ -73,6 +73,8 @@ def _accuracy(case: SavedCase, title: str) -> Iterator[Block]:
     yield heading(title)
     table = accuracy_table(case)
     yield folded("Metrics by output", table) if len(table.rows) > _LONG_TABLE else table
+    if worst := agreement_of_models(case):
+        yield folded("Worst errors by output", worst) if len(worst.rows) > _LONG_TABLE else worst
     has_spline = any("spline" in fit.result["stages"] for fit in case.fits.values())
     yield note(
         f"On {case.scored_rows}, in original units."

@@ -5,12 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from kanbench.loss_names import RELATIVE
+from kanbench.models.equation.conformal import is_relative
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats
-from kanbench.report.blocks import number, share
 from kanbench.report.charts import COLOURS, Axis, Chart, Charts, Marks, joined_points, span_of
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase, SavedFit, candidate
+from kanbench.report.tables import metric_cell
+from kanbench.study.metrics import error_metric
 from kanbench.study.residuals import BANDS, most_points, parity_points
 
 MAX_OUTPUTS = 4  # that get a network and response curves of their own
@@ -34,15 +37,18 @@ def parity_charts(fit: SavedFit, case: SavedCase, rung: int | None = None) -> Ch
     has_residuals = fit.stage == "symbolic" and len(case.outputs) <= _WITH_RESIDUALS
     for output, actual, predicted in _points(fit, case, rung, is_pooled):
         size, opacity = (7 if len(actual) <= 100 else 4.5), (0.9 if len(actual) <= 100 else 0.5)
-        is_log = not case.is_squared and _spans_decades(actual)
+        is_log = (case.has_log_link or case.loss in RELATIVE) and _spans_decades(actual)
         span, height = span_of(actual, predicted), 260 if is_single else 160
         score = scores.loc[output]
-        text = f"R² {share(score['r2'])}" if case.is_squared else f"deviance {number(score['deviance'], 5)}"
+        metric = "r2" if case.is_squared else error_metric(case.loss)
+        text = (
+            f"{'R²' if case.is_squared else case.error_name} {metric_cell(metric, score[metric], case.loss)}"
+        )
         axes = Axis("actual", span, is_log), Axis("predicted", span, is_log)
         points = Marks("points", actual, predicted, size=size, opacity=opacity)
         charts.append(Chart([points], *axes, case.labelled(output), text, guide="diagonal", height=height))
         if has_residuals:
-            is_ratio = case.loss == "gamma"  # its errors are in proportion to the mean
+            is_ratio = is_relative(case.loss)
             errors = actual / predicted if is_ratio else actual - predicted
             points = Marks("points", predicted, errors, COLOURS[1], size, opacity)
             up = Axis(f"actual {'/' if is_ratio else '−'} predicted", log=is_ratio and _spans_decades(errors))
@@ -101,7 +107,7 @@ def response_charts(fit: SavedFit, case: SavedCase, model: EquationModel) -> dic
         if not own:
             continue
         # Under a log link effects multiply, and on a linear scale the largest would flatten the others.
-        up, charts = Axis(span=span_of(*own.values()), log=not case.is_squared), []
+        up, charts = Axis(span=span_of(*own.values()), log=case.has_log_link), []
         for j in sorted(own, key=lambda j: -np.ptp(own[j]))[:MAX_PANELS]:
             values, is_categorical = fit.response_grids[inputs[j].name], bool(inputs[j].levels)
             across = Axis(case.labelled(inputs[j].name), levels=values * is_categorical)

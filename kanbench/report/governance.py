@@ -67,8 +67,8 @@ def _beside_peers(case: SavedCase, output: str) -> Iterator[Block]:
     bars = f" Grey bars are {_weight_name(case)}."
     if (relativities := _rows(case, "relativities", output)) is not None:
         yield heading("Relativities by factor")
-        charts = factor_charts(relativities, "relativity", neutral=0 if case.is_squared else 1)
-        against = "minus" if case.is_squared else "over"
+        charts = factor_charts(relativities, "relativity", neutral=int(case.has_log_link))
+        against = "over" if case.has_log_link else "minus"
         on_all = all(fit.result.get("relativities_on_all_rows") for fit in case.fits.values())
         rows = ("every row" if case.folds else "every test row") if on_all else "a sample of the test rows"
         text = f"Mean prediction with {rows} set to a level, {against} that for the level of the tallest bar."

@@ -10,8 +10,11 @@ import pandas as pd
 import yaml
 
 from kanbench.errors import InputError
+from kanbench.loss_names import DEVIANCES, ERROR_NAMES, MEASURES
 from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.stated import error_text
 from kanbench.models.equation.storage import load
+from kanbench.report.blocks import share
 from kanbench.study.metrics import error_metric
 from kanbench.study.records import optional_csv, read_csv, read_json
 from kanbench.study.residuals import INPUT, are_counts
@@ -146,6 +149,27 @@ class SavedCase:
         return self.loss == "squared_error"
 
     @property
+    def has_log_link(self) -> bool:
+        return self.loss in DEVIANCES
+
+    @property
+    def error_name(self) -> str:
+        """What the column `error` holds."""
+        return ERROR_NAMES.get(self.loss, "deviance")
+
+    @property
+    def headline(self) -> str:
+        """The column that stands for a model. Errors in different units have no mean."""
+        return "error" if self.loss in MEASURES and len(self.outputs) == 1 else "d2"
+
+    @property
+    def headline_name(self) -> str:
+        return self.error_name if self.headline == "error" else self.share_name
+
+    def headline_text(self, value: float) -> str:
+        return error_text(value, self.loss) if self.headline == "error" else share(value)
+
+    @property
     def folds(self) -> int:
         """Of the cross-validation that stands in for test rows, or 0."""
         return self.about.get("cv_folds", 0)
@@ -174,7 +198,8 @@ class SavedCase:
 
     @property
     def headline_metric(self) -> str:
-        metric = "R²" if self.is_squared else "deviance explained (D²)"
+        metric = "R²" if self.is_squared else f"{self.error_name} explained (D²)"
+        metric = self.error_name if self.headline == "error" else metric
         return f"{self.tested} {metric}" + ", mean" * (len(self.outputs) > 1)
 
     def has_counts(self, fit: SavedFit) -> bool:

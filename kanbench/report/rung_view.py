@@ -19,7 +19,6 @@ from kanbench.report.blocks import (
     RungChooser,
     TableBlock,
     Text,
-    count,
     folded,
     heading,
     note,
@@ -30,6 +29,7 @@ from kanbench.report.equation import formula_blocks, legend_blocks, proof_blocks
 from kanbench.report.fit_charts import MAX_OUTPUTS, first_outputs, parity_charts, response_charts
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.markup import packed, render
+from kanbench.report.measures import agreement_table, group_table
 from kanbench.report.results import SavedCase, SavedFit
 from kanbench.report.tables import metric_cell, model_figures, shown_metrics, training_cell
 from kanbench.study.residuals import INPUT
@@ -44,7 +44,6 @@ _SOURCES: dict[str, Callable[[Equation], str]] = {
 }
 _MANY_LINES = 60  # of text, which paper then gets in columns
 _MOST_INPUTS = 6  # beside a bad row
-_MOST_LEVELS = 12  # of one factor
 _MOST_UNSCRIPTED = 1000  # nodes of a rung, over all outputs, that a page without its script also holds
 
 
@@ -81,7 +80,7 @@ def rung_chooser(fit: SavedFit, ladder: ScoredLadder) -> list[Block]:
     sources = {name: [source(view.model.equation) for view in views] for name, source in _SOURCES.items()}
     others = ["" if view.is_saved else render(view.blocks()) for view in views]
     rows = [(str(v.rung), ladder.name(v.rung), ladder.size(v.rung), ladder.score(v.rung)) for v in views]
-    header, chosen = ("rung", "nodes", f"{case.tested} {case.share_name}"), ladder.model.rung
+    header, chosen = ("rung", "nodes", f"{case.tested} {case.headline_name}"), ladder.model.rung
     as_text = [
         folded(f"{ladder.title(view.rung).capitalize()} as text", Text(view.model.text(legend=False), "code"))
         for view in views
@@ -143,11 +142,17 @@ def _accuracy(view: RungView) -> Iterator[Block]:
     case, metrics = view.case, shown_metrics(view.case)
     test, train = view.fit.rung_scores(view.rung).to_dict("index"), view.fit.rung_scores(view.rung, "train")
     rows = [
-        [output, *(metric_cell(key, test[output][key]) for key in metrics), *training_cell(train, output)]
+        [
+            output,
+            *(metric_cell(key, test[output][key], case.loss) for key in metrics),
+            *training_cell(train, output),
+        ]
         for output in case.outputs
     ]
     yield heading(case.accuracy_title)
     yield TableBlock(["output", *metrics.values(), *[f"training {case.share_name}"] * case.is_trained], rows)
+    if worst := agreement_table(view.fit.rung_scores(view.rung).reset_index(), ["output"]):
+        yield worst
     if case.folds:
         yield note(
             f"The equation is fitted on all rows, so these are the pooled scores of {case.folds} further "
@@ -177,7 +182,7 @@ def _worst_rows(view: RungView) -> Iterator[Block]:
         ]
         for row in table.to_dict("records")
     ]
-    order = "squared error" if view.case.is_squared else "deviance"
+    order = "squared error" if view.case.is_squared else view.case.error_name
     header = ["row", *outputs, "actual", "predicted", "residual", *(column.name for column in inputs)]
     caption = f"Of {view.case.scored_rows}, by their part in the {order}. Rows are numbered as in "
     caption += "the test file." if isinstance(table["row"].iloc[0], str) else "the file."
@@ -192,14 +197,8 @@ def _errors_by_group(view: RungView) -> Iterator[Block]:
         return
     yield heading("Errors by group")
     for position, ((output, factor), levels) in enumerate(table.groupby(["output", "factor"], sort=False)):
-        keys = ("mean_actual", "mean_residual", "rmse", "max_error")
-        worst = sorted(levels.to_dict("records"), key=lambda row: -row["rmse"])[:_MOST_LEVELS]
-        rows = [[row["level"], f"{row['rows']:,}", *(number(row[key]) for key in keys)] for row in worst]
-        caption = f"The {len(rows)} of {count(len(levels), 'group')} with the largest RMSE." * (
-            len(rows) < len(levels)
-        )
-        shown = TableBlock(
-            [factor, "rows", "mean actual", "mean residual", "RMSE", "worst error"], rows, caption=caption
+        shown = group_table(
+            levels, {"mean_actual": "mean actual", "mean_residual": "mean residual", "rmse": "RMSE"}
         )
         yield folded(f"{output} by {factor}", shown) if position else shown
     which = f"For {view.case.outputs[0]} first, on" if len(view.case.outputs) > 1 else "On"

@@ -2,7 +2,10 @@
 
 import pandas as pd
 
+from kanbench.loss_names import MEASURES
+from kanbench.models.equation.stated import error_text
 from kanbench.report.blocks import TableBlock, count, number, share
+from kanbench.report.measures import agreement_table
 from kanbench.report.results import SavedCase, SavedFit, SavedRun, candidate
 from kanbench.tables.columns import quoted
 
@@ -11,7 +14,9 @@ _PARTS = {"train": "training row", "test": "test row"}
 _DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "explained (D²)"}
 
 
-def metric_cell(metric: str, value: float) -> str:
+def metric_cell(metric: str, value: float, loss: str = "") -> str:
+    if metric == "error":
+        return error_text(value, loss)
     return share(value) if metric in ("r2", "d2") else number(value, 5 if metric == "deviance" else 4)
 
 
@@ -21,12 +26,17 @@ def stages(case: SavedCase) -> list[tuple[SavedFit, str]]:
 
 
 def shown_metrics(case: SavedCase) -> dict[str, str]:
+    if case.loss in MEASURES:
+        return {key: METRICS[key] for key in ("mae", "rmse", "r2")} | {
+            "error": case.error_name,
+            "d2": _DEVIANCE["d2"],
+        }
     return METRICS if case.is_squared else _DEVIANCE
 
 
 def model_figures(case: SavedCase) -> list[tuple[str, str]]:
     return [
-        (share(fit.mean("d2")), f"{candidate(name, fit.stage)}: {case.headline_metric}")
+        (case.headline_text(fit.mean(case.headline)), f"{candidate(name, fit.stage)}: {case.headline_metric}")
         for name, fit in case.fits.items()
     ]
 
@@ -43,7 +53,7 @@ def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> Ta
     for output in case.outputs:
         marked.append(len(rows))
         for position, (name, test, train) in enumerate(candidates):
-            cells = [metric_cell(metric, test.at[output, metric]) for metric in metrics]
+            cells = [metric_cell(metric, test.at[output, metric], case.loss) for metric in metrics]
             rows.append(["" if position else output, name, *cells, *training_cell(train, output)])
     header = [
         "output",
@@ -54,12 +64,25 @@ def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> Ta
     return TableBlock(header, rows, words=(0, 1), marked=marked)
 
 
+def agreement_of_models(case: SavedCase, only_main: bool = False) -> TableBlock | None:
+    """The worst errors, and predicted over measured."""
+    shown = stages(case)[: 1 if only_main else None]
+    parts = [
+        fit.scores(s).loc[[output]].assign(model=candidate(fit.name, s))
+        for output in case.outputs
+        for fit, s in shown
+    ]
+    return agreement_table(pd.concat(parts).reset_index(), ["output", "model"])
+
+
 def brief_accuracy_table(case: SavedCase) -> TableBlock:
     """Narrow enough for a terminal, and averaged over the outputs where they are many."""
     if len(case.outputs) <= 3:
         metrics = {key: METRICS[key] for key in ("mae", "rmse", "r2")}
-        return accuracy_table(case, metrics if case.is_squared else dict(list(_DEVIANCE.items())[2:]))
-    name = "R²" if case.is_squared else "deviance explained"
+        return accuracy_table(
+            case, metrics if case.is_squared else dict(list(shown_metrics(case).items())[-2:])
+        )
+    name = "R²" if case.is_squared else f"{case.error_name} explained"
     rows = [
         [candidate(fit.name, s), share(fit.mean("d2", s)), share(fit.scores(s)["d2"].min(skipna=False))]
         for fit, s in stages(case)

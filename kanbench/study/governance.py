@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanbench.loss_names import DEVIANCES
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import deviance_scale, score
 from kanbench.tables.preparation.matrix import InputColumn, Preparation
@@ -90,7 +91,7 @@ def relativities(
             means[code] = np.average(predict(rows), axis=0, weights=weights)
         weight = np.bincount(codes, weights)
         base = means[weight.argmax()]
-        relativity = means - base if loss == "squared_error" else _ratio(means, base)
+        relativity = means - base if loss not in DEVIANCES else _ratio(means, base)
         factor = pd.DataFrame({"factor": column.name, "level": levels, "weight": weight})
         tables += [factor.assign(relativity=relativity[:, j], output=name) for j, name in enumerate(outputs)]
     return pd.concat(tables, ignore_index=True)

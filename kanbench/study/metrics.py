@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from kanbench.loss_names import DEVIANCES, MEASURES
+from kanbench.network.agreement import Agreement, agreement, measured_error, null_error
 from kanbench.network.graph import Floats
 
-METRICS = ("mae", "mape", "mse", "rmse", "rmspe", "r2", "deviance", "d2")
+METRICS = ("mae", "mape", "mse", "rmse", "rmspe", "r2", "deviance", "d2", "error", *Agreement._fields)
 CROSS_VALIDATED = "cross_validated"  # the scheme of scores that stand in for those on test rows
 
 
@@ -23,7 +25,7 @@ def _share_explained(error: float, error_of_mean: float) -> float:
 
 
 def unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
-    if loss == "squared_error":
+    if loss not in DEVIANCES:
         return (actual - predicted) ** 2
     from kanbench.fitting.problem.losses import make_loss
 
@@ -41,11 +43,12 @@ def score(
     weights: Floats | None = None,
     loss: str = "squared_error",
     tweedie_power: float = 1.5,
+    quantile: float = 0.5,
 ) -> dict[str, float]:
     """Every metric for one output. A prediction that is not finite makes them NaN or infinite.
 
     MAPE and RMSPE are percentages over the rows whose actual value is not zero. `d2` is the share of the
-    deviance explained, which is R² for the squared error.
+    deviance explained, which is R² for the squared error. `error` is in the loss's own terms.
     """
     weights = np.ones(len(actual)) if weights is None else weights
     with np.errstate(all="ignore"):
@@ -58,7 +61,7 @@ def score(
             _mean(unit_deviances(actual, guess, loss, tweedie_power), weights)
             for guess in (predicted, np.full(len(actual), centre))
         )
-        return {
+        scores = {
             "mae": _mean(np.abs(errors), weights),
             "mape": 100 * _mean(np.abs(relative), weights[nonzero]),
             "mse": mse,
@@ -67,17 +70,24 @@ def score(
             "r2": _share_explained(mse, _mean((actual - centre) ** 2, weights)),
             "deviance": deviance,
             "d2": _share_explained(deviance, deviance_of_mean),
+            "error": deviance if loss in DEVIANCES else mse**0.5,
         }
+        if loss in MEASURES and weights.any():
+            error = measured_error(loss, quantile, actual, predicted, weights)
+            power = 2 if loss == "relative_error" else 1  # as R² is a share of the squares
+            explained = _share_explained(error**power, null_error(loss, quantile, actual, weights) ** power)
+            scores |= {"deviance": np.nan, "d2": explained, "error": error}
+        return scores | agreement(actual, predicted, weights)._asdict()
 
 
 def error_metric(loss: str) -> str:
     """The metric by which models are compared."""
-    return "rmse" if loss == "squared_error" else "deviance"
+    return "deviance" if loss in DEVIANCES else "error" if loss in MEASURES else "rmse"
 
 
 def is_governed(loss: str, monotone: Mapping[str, int]) -> bool:
     """Whether a case gets the governance tables and their section of the report."""
-    return loss != "squared_error" or bool(monotone)
+    return loss in DEVIANCES or bool(monotone)
 
 
 def is_fold(scheme: str) -> bool:

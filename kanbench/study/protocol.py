@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
+from kanbench.loss_names import DEVIANCES
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.saved import SavedRegressor
 from kanbench.network.graph import Floats
@@ -82,6 +83,7 @@ class Protocol:
     outlier_columns: tuple[str, ...] = ()
     outlier_factor: float = 1.5
     drop_test_outliers: bool = False
+    quantile: float = 0.5
 
     def without_outliers(self, train: Sample, test: Sample) -> tuple[Sample, Sample]:
         if not self.outlier_columns:
@@ -136,11 +138,15 @@ class Protocol:
         actual = sample.y.to_numpy(dtype=np.float64)
         table = pd.DataFrame(
             {"stage": stage, "output": output}
-            | score(actual[:, j], predicted[:, j], sample.weights, self.loss, self.tweedie_power)
+            | score(
+                actual[:, j], predicted[:, j], sample.weights, self.loss, self.tweedie_power, self.quantile
+            )
             for stage, predicted in predictions.items()
             for j, output in enumerate(sample.y.columns)
         )
-        table["deviance"] *= deviance_scale(sample.weights, self.exposure is not None)
+        table[["deviance", "error"] if self.loss in DEVIANCES else "deviance"] *= deviance_scale(
+            sample.weights, self.exposure is not None
+        )
         return table.assign(rows=len(sample))
 
 

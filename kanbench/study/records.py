@@ -13,7 +13,18 @@ import pandas as pd
 from kanbench.errors import InputError
 from kanbench.files import atomic_path, write_text
 
-_TEXT_COLUMNS = ("dataset", "model", "output", "input", "factor", "level", "added", "input_x", "input_y")
+_TEXT_COLUMNS = (
+    "dataset",
+    "model",
+    "output",
+    "input",
+    "factor",
+    "level",
+    "added",
+    "input_x",
+    "input_y",
+    "groups",
+)
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first. Text with
 # apostrophes of its own there gets one more, so that reading can always take one away.
 _FORMULA = r"(?='*[=+\-@\t\r])"

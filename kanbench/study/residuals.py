@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kanbench.loss_names import MEASURES
+from kanbench.network.agreement import Agreement, agreement_by_group, row_errors
 from kanbench.network.graph import Floats
 from kanbench.study.metrics import unit_deviances
 from kanbench.study.protocol import Protocol, Sample
@@ -69,6 +71,8 @@ def worst_rows(rows: Sample, by_rung: Sequence[Floats], protocol: Protocol) -> p
 
     def deviances(predicted: Floats) -> Floats:
         with np.errstate(all="ignore"):
+            if protocol.loss in MEASURES:
+                return (weights[:, None] > 0) * row_errors(protocol.loss, protocol.quantile, Y, predicted)
             flat = unit_deviances(Y.ravel(), predicted.ravel(), protocol.loss, protocol.tweedie_power)
         return weights[:, None] * flat.reshape(Y.shape)
 
@@ -100,13 +104,13 @@ def group_errors(rows: Sample, by_rung: Sequence[Floats], inputs: Sequence[Input
         counts, totals = np.bincount(codes), np.bincount(codes, weights)
         for rung, predicted in enumerate(by_rung):
             for j, output in enumerate(rows.y.columns[:_MOST_OUTPUTS]):
-                errors, worst = Y[:, j] - predicted[:, j], np.zeros(len(counts))
-                np.maximum.at(worst, codes, np.where(weights > 0, np.abs(errors), 0))
+                errors = Y[:, j] - predicted[:, j]
+                figures = agreement_by_group(Y[:, j], predicted[:, j], weights, codes)
                 sums = np.array([np.bincount(codes, weights * each) for each in (Y[:, j], errors, errors**2)])
                 for k in np.flatnonzero(totals):
                     actual, bias, mse = sums[:, k] / totals[k]
                     records.append(
-                        (rung, output, factor, labels[k], counts[k], actual, bias, mse**0.5, worst[k])
+                        (rung, output, factor, labels[k], counts[k], actual, bias, mse**0.5, *figures[k])
                     )
-    names = ["rung", "output", "factor", "level", "rows", "mean_actual", "mean_residual", "rmse", "max_error"]
-    return pd.DataFrame(records, columns=names)
+    names = ["rung", "output", "factor", "level", "rows", "mean_actual", "mean_residual", "rmse"]
+    return pd.DataFrame(records, columns=[*names, *Agreement._fields])

@@ -11,21 +11,24 @@ from kanbench.network.graph import Floats
 
 ALPHA = 0.05
 _CANDIDATE = ["dataset", "model", "stage", "output"]
-_METRIC_NAMES = {"rmse": "RMSE", "deviance": "deviance"}
+_METRIC_NAMES = {"rmse": "RMSE", "deviance": "deviance", "error": "error"}
 
 Record = dict[str, Any]
 
 
 def summarize(scores: pd.DataFrame) -> pd.DataFrame:
-    """The mean, sample standard deviation and coefficient of variation (%) over each scheme's folds."""
+    """The mean, sample standard deviation and coefficient of variation (%) over each scheme's folds, and
+    the worst errors of any fold."""
     grouped = scores.groupby([*_CANDIDATE, "scheme"], sort=False)
     summary = grouped.size().to_frame("folds")
-    for metric in ("rmse", "r2", "deviance"):
+    for metric in (name for name in ("rmse", "r2", "deviance", "error") if name in scores):
         mean, std = (
             grouped[metric].agg(lambda s, f=f: f(s, skipna=False)) for f in (pd.Series.mean, pd.Series.std)
         )
         summary[f"{metric}_mean"], summary[f"{metric}_std"] = mean, std
         summary[f"{metric}_cv"] = 100 * std / mean.abs()
+    for worst in (name for name in ("max_error", "max_relative_error") if name in scores):
+        summary[worst] = grouped[worst].max(skipna=False)
     summary["test_outliers"] = grouped["test_outliers"].sum()
     return summary.reset_index()
 

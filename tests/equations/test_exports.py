@@ -244,3 +244,50 @@ def test_a_refused_export_names_the_cause_and_keeps_the_old_file(awkward, tmp_pa
     with pytest.raises(InputError, match="Cannot write"):
         awkward.export(path / "m.c", "c")
     assert path.read_text() == "kept"
+
+
+@pytest.fixture(params=["squared_error", "relative_error"])
+def limited(request, build):
+    """Two outputs, one of them negative, with their limits at x = 1.5: the lower ones, then the upper."""
+    nodes = tuple(Node(bias, (Term(2.0, (Shape(0),)),)) for bias in (1.0, -9.0))
+    model, rng = replace(build(Network(1, nodes, (1, 2))), loss=request.param), np.random.default_rng(0)
+    X = rng.uniform(1, 2, (100, 1))
+    model = model.calibrate(X, model.predict(X) + rng.normal(0, 0.1, (100, 2)))
+    return model, np.concatenate([model.tolerance_limit([[1.5]], side)[0] for side in ("lower", "upper")])
+
+
+def test_the_code_carries_the_tolerance_limits(limited, tmp_path):
+    model, limits = limited
+    for name, format in (("m.py", "python"), ("m.c", "c"), ("m.f90", "fortran")):
+        model.export(tmp_path / name, format)
+    limit = runpy.run_path(str(tmp_path / "m.py"))["tolerance_limit"]
+    assert [*limit([[1.5]])[0], *limit([[1.5]], "upper")[0]] == pytest.approx(limits, rel=1e-12)
+    (tmp_path / "main.c").write_text(
+        '#include <stdio.h>\n#include "m.c"\nint main(void) { double x = 1.5, l[4];\n'
+        'm_tolerance_limits(&x, l, l + 2); for (int i = 0; i < 4; i++) printf("%.17g ", l[i]); }'
+    )
+    (tmp_path / "main.f90").write_text(
+        "use kanbench_m\ndouble precision :: l(2), u(2)\n"
+        "call m_tolerance_limits([1.5d0], l, u)\nprint *, l, u\nend"
+    )
+    for compiler, *sources in (("gcc", "main.c", "-lm"), ("gfortran", "m.f90", "main.f90")):
+        run(tmp_path, tool(compiler), "-Wall", "-Werror", *sources, "-o", "main")
+        assert list(map(float, run(tmp_path, tmp_path / "main").split())) == pytest.approx(limits, rel=1e-12)
+    model.export(tmp_path / "m.tex", "latex", limit=(0.9, 0.99))
+    assert "90/99 lower limit" in (tmp_path / "m.tex").read_text() and "% " not in model.latex().replace(
+        r"\%", ""
+    )
+
+
+@pytest.mark.parametrize("limited", ["relative_error"], indirect=True)
+def test_the_workbook_carries_the_tolerance_limits(limited, tmp_path):
+    model, limits = limited
+    model.export(tmp_path / "m.xlsx", "excel")
+    book = openpyxl.load_workbook(tmp_path / "m.xlsx")
+    book["Predict"]["A2"] = 1.5
+    book.save(tmp_path / "filled.xlsx")
+    cells = dict(zip(*recalculated(tmp_path / "filled.xlsx")[:2], strict=True))
+    found = [
+        cells[f"{name}: 95/95 {side} limit"] for side in ("lower", "upper") for name in model.output_names
+    ]
+    assert found == pytest.approx(limits) and cells["In range"]

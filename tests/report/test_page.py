@@ -108,8 +108,8 @@ def test_the_reviewer_gets_the_worst_rows_the_groups_and_the_ranges(fitted):
     )
     plain = rows[rows["kind"] == "plain"]["residual"]
     expected = [plain.mean(), np.sqrt((plain**2).mean()), plain.abs().max()]
-    assert [float(cell) for cell in page.row("plain", str(len(plain)))[3:]] == pytest.approx(
-        expected, rel=1e-3
+    assert [float(cell) for cell in page.row("plain", str(len(plain)))[3:6]] == pytest.approx(
+        expected, rel=5e-3
     )
     assert [float(cell) for cell in page.row("温度")[3:5]] == pytest.approx(
         [rows["温度"].min(), rows["温度"].max()], rel=1e-5

@@ -64,7 +64,7 @@ def source(equation: Equation) -> str:
         rows = [[escape(level), value] for level, value in zip(column.levels, values, strict=True)]
         parts.append(_table("P{8cm}r", [escape(column.name), f"${latex_symbol(table.symbol)}$"], rows))
     parts.append(_table("lP{3.6cm}P{1.4cm}P{4.2cm}", ["Symbol", "Column", "Unit", "Notes"], legend))
-    return "\n\n".join([*parts, " ".join(validity_sentences(equation)), "\\end{document}\n"])
+    return "\n\n".join([*parts, escape(" ".join(validity_sentences(equation))), "\\end{document}\n"])
 
 
 def _legend_row(symbol: str, column: Variable, facts: list[str]) -> list[str]:

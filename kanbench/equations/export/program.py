@@ -35,6 +35,7 @@ def render(
         "symbols": symbols,
         "numeric": [(position, symbol) for position, symbol in enumerate(symbols.inputs) if symbol in read],
         "validity": equation.validity,
+        "margins": equation.margins,
         "flags": FLAGS,
         "blank": BLANK,
         "is_used": [position in network.used_inputs for position in range(network.n_inputs)],

@@ -94,7 +94,7 @@ def _candidates(
         if others and others[0].squares * _by_chance(problem, draft) < found[0].squares:
             found = others
     drafts = [squares.drafted(squares.polish(solution).values) for solution in found]
-    if problem.loss == Loss() and problem.n_rows <= _MOST_ROWS:
+    if problem.loss == Loss() and not problem.norm and problem.n_rows <= _MOST_ROWS:
         return drafts
     # Least squares on a sample may have led away from the optimum, so the plain starts are tried too.
     plain = [draft.with_values(dict.fromkeys(unknown, value)) for value in (1.0, 0.0)[: 1 + bool(unknown)]]

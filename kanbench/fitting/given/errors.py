@@ -88,6 +88,7 @@ def information(problem: Problem, network: Network, positions: Sequence[int]) ->
         root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * vectors.T
     # Against a constraint, what is left of the gradient is not from rounding.
     gradient = np.zeros(count) if problem.is_constrained else np.nan_to_num(gradient / units)
+    squares = math.nan if problem.norm else squares  # these errors hold only for least squares
     return Information(root, gradient, lengths, squares, problem.n_rows)
 
 

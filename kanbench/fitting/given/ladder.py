@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,14 +12,17 @@ from kanbench.errors import InputError
 from kanbench.fitting.engine import Result, announce_compiling, thread_pools
 from kanbench.fitting.given.constants import fit_constants, with_printed_digits
 from kanbench.fitting.given.errors import estimates, information
-from kanbench.fitting.given.gauge import with_part
+from kanbench.fitting.given.gauge import holding, learned_values, with_part
 from kanbench.fitting.given.learning import Grown, Learner, neutral_value
-from kanbench.fitting.given.refining import before_link, deviance
+from kanbench.fitting.given.refining import before_link, deviance, under_norm
 from kanbench.fitting.given.refusals import check_proved
 from kanbench.fitting.given.subdivision import PiecewiseProblem
+from kanbench.fitting.problem.measures import for_target
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import metered
-from kanbench.fitting.selection.rungs import Step, assemble, rising
+from kanbench.fitting.selection.bounding import bounded
+from kanbench.fitting.selection.rungs import Step, assemble, ranked, rising
+from kanbench.fitting.selection.stated import Judged, state
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.solver.linearisation import left_out_errors, linearise
 from kanbench.fitting.trace import Trace
@@ -112,11 +115,20 @@ def _fit_output(
     steps = [
         Step(printed_network(each.draft), each.size(), each.error, str(i)) for i, each in enumerate(found)
     ]
+    is_held = np.zeros(problem.n_rows, dtype=bool) if validation is None else validation[is_complete]
+    judged = Judged(problem, np.ones(problem.n_rows, dtype=bool), is_held, validation is not None)
     grown, kept = {}, []
     for step in rising(steps):
         each = found[int(step.origin)]
+        if problem.norm:  # the learned constants are rounded already
+            exact = under_norm(problem, holding(each.draft, learned_values(each.draft)))
+            each = each._replace(draft=each.draft.with_values(exact.values))
         grown[step.origin] = each = each._replace(draft=with_printed_digits(problem, each.draft))
-        kept.append(step._replace(network=printed_network(each.draft), error=ratio * step.error))
+        stated = state(problem, working_network(each.draft)[0], judged)
+        network = bounded(problem, printed_network(each.draft))
+        kept.append(
+            ranked(Step(network, step.size, ratio * step.error, step.origin, stated), problem.settings)
+        )
     plain = Trace(ORIGIN, "nothing to search for", 0, 0.0, {}, {}, problem.n_rows, 0, False)
     return _Output(problem, kept, grown, learner.traces[-1] if learner.traces else plain)
 
@@ -150,6 +162,7 @@ def fit_formula(
     validation: Mask | None = None,
     start: Network | None = None,
     began: float | None = None,
+    ranges: Mapping[int, tuple[float, float]] | None = None,
 ) -> Result:
     """As `find_equations`. `max_size` limits what is learned, and the result's spline is its default rung."""
     if start is not None or not settings.symbolic:
@@ -161,6 +174,7 @@ def fit_formula(
     weights = None if weights is None else weights[order]
     validation = None if validation is None else validation[order]
     table = PiecewiseProblem.of(X[order], Y[order, 0], settings, weights, tuple(levels or ()), monotone)
+    table = table.covering(ranges or {})
     announce_compiling()
     outputs = list[_Output]()
 
@@ -172,7 +186,7 @@ def fit_formula(
     with thread_pools().limit(limits=1), np.errstate(all="ignore"):
         for k, name in enumerate(output_names):
             with metered(deadline := began + seconds * (k + 1) / len(output_names)):
-                own = replace(table, y=Y[order, k])
+                own = for_target(table, Y[order, k])
                 outputs.append(_fit_output(own, formula, k, validation, inputs, name, deadline))
         ladder = assemble([output.steps for output in outputs], [(1.0, 0.0)] * len(outputs), table)
         ladder = replace(ladder, rungs=tuple(map(described, ladder.rungs)))

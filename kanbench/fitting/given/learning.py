@@ -123,6 +123,7 @@ class Learner:
         settings = replace(
             problem.settings, effort=effort, max_size=room, max_time=seconds, loss=target.loss, seed=seed
         )
+        settings = replace(settings, tolerance=None, bounds=None)  # they are the whole formula's
         X, y, weights = problem.X[rows][:, inputs], target.values[rows], target.weights[rows]
         levels = tuple(problem.levels[j] for j in inputs)
         validation = None if self.validation is None or self.validation[rows].all() else self.validation[rows]

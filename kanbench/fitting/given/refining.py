@@ -7,6 +7,7 @@ import numpy as np
 
 from kanbench.fitting.problem.losses import IDENTITY, LOG
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.solver.exact import solve_exactly
 from kanbench.fitting.solver.fit import minimise
 from kanbench.formulas.lowering import Draft, labelled_positions, printed_network, working_network
 from kanbench.formulas.tree import Call, Expression, Negative, Number, Sum
@@ -54,7 +55,7 @@ def with_fitted(draft: Draft, network: Network, theta: Floats) -> Draft:
 
 def deviance(problem: Problem, draft: Draft) -> float:
     """Of the equation as it is printed. It is infinite if that is undefined on a row."""
-    total = float(problem.row_deviances(printed_network(before_link(problem, draft))).sum())
+    total = problem.deviance(printed_network(before_link(problem, draft)))
     return total if total < 1e280 else math.inf
 
 
@@ -69,3 +70,11 @@ def refined(
     own = with_proof_if_plain(problem, network) if keeps_proof else without_proof(problem)
     moved = with_fitted(draft, network, minimise(own, network, steps, tolerance).theta)
     return moved if deviance(problem, moved) <= deviance(problem, draft) else draft
+
+
+def under_norm(problem: Problem, draft: Draft) -> Draft:
+    """With the constants that minimise a worst error or a pinball loss itself, if those are proved."""
+    network = working_network(draft)[0]
+    exact = solve_exactly(with_proof_if_plain(problem, network), network)
+    moved = with_fitted(draft, network, exact.program.theta)
+    return moved if problem.admits(printed_network(moved), problem.tight_box) else draft

@@ -4,7 +4,7 @@ candidates."""
 import math
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,9 @@ _START_SHARE = 0.6  # of the work, for a start that searches
 _PRUNING_STEP = 1 / 6  # of the size, when a start is too long
 _RESCORING_STEPS = 5
 _MOST_RESCORED = 8
+# That a job under a worst error searches by least squares, whose forecasts reach farther. Its equations are
+# then refitted and scored like all others.
+_SQUARES_CHANCE = 0.6
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def run_job(job: Job) -> Outcome:
     with metered(job.deadline) as meter, np.errstate(all="ignore"):
         problem = job.problem.variant(job.rows, job.is_tight)
         rng = np.random.default_rng(job.seed)
+        if problem.norm and problem.norm.power and rng.random() < _SQUARES_CHANCE:
+            problem = replace(problem, norm=None)
         objective = Objective.of(problem)
         node_price = job.node_price * problem.n_rows
         context = Context(objective, rng, _START_SHARE * job.work, job.max_size, node_price)

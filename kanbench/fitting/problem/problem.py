@@ -1,5 +1,6 @@
 """One output's rows, loss and constraints, as every stage sees them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.norms import Norm
 from kanbench.fitting.problem.rows import Rows
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.settings import Settings
+from kanbench.network.agreement import best_constant
 from kanbench.network.certificate import widened_box
 from kanbench.network.graph import Floats, Ints, Mask, Network
-from kanbench.network.intervals import GAP_LOW, PROVED
+from kanbench.network.intervals import GAP_HIGH, GAP_LOW, HIGH, LOW, PROVED
 from kanbench.network.proof import first_violation, value_bounds
 
 # The one tolerance: a fit is exact when this share of the null deviance, or of the targets' square, is left.
@@ -56,6 +59,7 @@ class Problem:
     tight_box: Floats
     is_tight: bool = False  # equations need be proved only on the tight box
     judges_noise: bool = True  # False keeps the weights as they are, and leaves no outlier out
+    norm: Norm | None = None  # takes the place of the sum of squares
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what later stages derive from it
 
     @classmethod
@@ -73,6 +77,16 @@ class Problem:
         weights = np.ones(len(y)) if weights is None else weights / np.mean(weights)
         directions = np.zeros(len(levels), np.int64) if monotone is None else np.array(monotone, np.int64)
         return cls(X, y, weights, settings.make_loss(), settings, levels, directions, *boxes(X, levels))
+
+    def covering(self, ranges: Mapping[int, tuple[float, float]]) -> Self:
+        """With both boxes grown to hold these ranges of some inputs, whole."""
+        wide, tight = self.wide_box.copy(), self.tight_box.copy()
+        for j, (low, high) in ranges.items():
+            for box in (wide, tight):
+                box[j, :GAP_LOW] = min(box[j, LOW], low), max(box[j, HIGH], high)
+            if low < tight[j, GAP_HIGH] and tight[j, GAP_LOW] < high:
+                tight[j, GAP_LOW:] = 0
+        return replace(self, wide_box=wide, tight_box=tight)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what can be derived again."""
@@ -130,6 +144,10 @@ class Problem:
 
     @cached_property
     def null_deviance(self) -> float:
+        if self.norm:
+            level = self.norm.level
+            centre = best_constant("quantile", level, self.y, self.weights) if level else self.mean
+            return self.norm.deviance(self.y - centre, self.root_weights)
         return max(float(self.weights @ self.loss.deviance(self.y, np.full(self.n_rows, self.mean))), 0.0)
 
     @cached_property
@@ -151,7 +169,7 @@ class Problem:
     def dispersion(self) -> float:
         """What a useless constant gains, over the mean deviance. It is 1 for the squared error."""
         if self.loss == Loss():
-            return 1.0
+            return self.norm.dispersion if self.norm else 1.0
         root, residual = self.at_mean
         gain = (root**2 @ residual**2) / (root @ root)
         return float(gain * self.n_rows / (self.null_deviance + self.floor))
@@ -168,6 +186,11 @@ class Problem:
         """Weighted, and huge but finite where the network overflows."""
         deviances = self.weights * self.loss.deviance(self.y, self.loss.mean(network.predict(self.X)[:, 0]))
         return np.where(deviances < 1e280, np.maximum(deviances, 0), 1e280)
+
+    def deviance(self, network: Network) -> float:
+        if self.norm:
+            return min(self.norm.deviance(self.y - network.predict(self.X)[:, 0], self.root_weights), 1e280)
+        return float(self.row_deviances(network).sum())
 
     def is_exact(self, deviance: float) -> bool:
         return deviance <= self.floor

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kanbench.fitting.problem.norms import Smoothing
 from kanbench.network.graph import Floats, Ints
 
 
@@ -15,3 +16,4 @@ class Rows(NamedTuple):
     monotone: Ints
     floor: float  # the deviance below which differences are rounding error
     dispersion: float  # what a useless constant gains, over the mean deviance
+    smoothing: Smoothing = Smoothing()  # in place of the family's deviance, if it has a scale

@@ -15,7 +15,8 @@ from kanbench.fitting.problem.work import charge
 from kanbench.fitting.search.risk import Probes, on_probes, overshoot, unseen_phase
 from kanbench.fitting.solver.fit import pass_cost
 from kanbench.fitting.solver.free import free_constants
-from kanbench.fitting.solver.linearisation import Linearisation, left_out_errors, linearise
+from kanbench.fitting.solver.linearisation import Linearisation, left_out_errors
+from kanbench.fitting.solver.smooth import left_out_deviance, linearised
 from kanbench.network.algebra import as_powers
 from kanbench.network.graph import Floats, Network, Shape
 from kanbench.network.intervals import GAP_HIGH, GAP_LOW, HIGH, LOW
@@ -170,6 +171,8 @@ class Objective:
         """As it is, and as the score counts it."""
         if self.problem.is_exact(at.deviance):
             return at.deviance, 0.0
+        if self.problem.norm:
+            return (left_out_deviance(self.problem, at),) * 2
         errors = left_out_errors(at.residual, at.leverage)
         plain = at.deviance + float(errors @ errors - at.residual @ at.residual)
         if self.problem.loss.family != NORMAL:
@@ -179,7 +182,7 @@ class Objective:
     def assess(self, network: Network, origin: str = "") -> tuple[Candidate, Linearisation]:
         """The network's constants must have been fitted, and its certificate must hold."""
         problem, program = self.problem, network.program
-        at = linearise(program, problem.rows, problem.null_deviance)
+        at = linearised(problem, program)
         charge(90 + pass_cost(2 * problem.n_rows + 2 * _PROBES, program, len(at.root)))
         size, _, length = self.measure(network)
         *overshoots, variance = on_probes(program, problem.rows, at, self._probes)

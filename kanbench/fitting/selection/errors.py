@@ -49,6 +49,6 @@ def estimated_errors(
     if validation is not None:
         weight = _GIVEN_WEIGHT if is_given else _VALIDATION_WEIGHT
         weight *= validation.n_rows / (validation.n_rows + _VALIDATION_ROWS / (1 + 9 * is_given))
-        held_out = np.array([validation.row_deviances(member.network).sum() for member in members])
+        held_out = np.array([validation.deviance(member.network) for member in members])
         errors = weight * held_out / validation.weights.sum() + (1 - weight) * errors
     return errors / variance if variance > 0 and math.isfinite(variance) else 0 * errors

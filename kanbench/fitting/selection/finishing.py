@@ -16,6 +16,7 @@ from kanbench.fitting.selection.forms import (
     without_zeros,
 )
 from kanbench.fitting.selection.rounding import digits, exactly_rounded, rounded, significant
+from kanbench.fitting.solver.exact import solve_exactly
 from kanbench.fitting.solver.fit import minimise
 from kanbench.fitting.solver.jumps import place_jumps
 from kanbench.network.graph import Network
@@ -83,6 +84,8 @@ def finish(task: Finish) -> Network:
         fit = minimise(problem, place_jumps(problem, network), 1 if meter.overdue else task.steps, 1e-4)
         if is_exact := problem.is_exact(1e-6 * fit.deviance):
             fit = minimise(problem, fit.network, task.steps, 1e-2)
+        elif problem.norm:
+            fit = minimise(problem, solve_exactly(problem, fit.network), 0)
         plain = fold(fit.network)
         if problem.is_exact(fit.deviance) and problem.admits(plain):
             plain = exactly_rounded(problem, plain)

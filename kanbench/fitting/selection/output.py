@@ -11,9 +11,12 @@ from kanbench.fitting.problem.noise import Noise
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.weighting import weighted
 from kanbench.fitting.search.objective import Candidate
+from kanbench.fitting.selection.bounding import clamp_size
 from kanbench.fitting.selection.errors import estimated_errors
 from kanbench.fitting.selection.rungs import worth_finishing
-from kanbench.network.graph import Floats
+from kanbench.fitting.selection.stated import Judged
+from kanbench.loss_names import WORST
+from kanbench.network.graph import Floats, Network
 
 _MOST_VALIDATION_ROWS = 100_000
 
@@ -26,6 +29,7 @@ class Selection(NamedTuple):
     outlier_error: tuple[
         float, float
     ]  # the stated error is the first of these times the error, plus the second
+    judged: Judged
 
 
 def _with_outliers(given: Problem, noise: Noise, predicted: Floats) -> tuple[float, float]:
@@ -43,12 +47,15 @@ def _with_outliers(given: Problem, noise: Noise, predicted: Floats) -> tuple[flo
     ).null_deviance / everyone.null_deviance, missed / everyone.null_deviance
 
 
-def select(table: Problem, schedule: Schedule, is_given: bool) -> Selection:
-    """`is_given` says that the user marked the validation rows."""
+def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | None = None) -> Selection:
+    """`is_given` says that the user marked the validation rows. The rows must `also` serve that equation."""
     pilot = schedule.pilot
     narrow = with_columns(table, schedule.pilot.columns)
     members = [member for member in schedule.archive.members() if member.size <= schedule.max_size]
-    used = np.array(sorted({j for member in members for j in member.network.used_inputs}), dtype=np.int64)
+    if table.settings.bounds and table.settings.max_size:
+        members = [m for m in members if m.size + clamp_size(narrow, m.network) <= schedule.max_size]
+    networks = [member.network for member in members] + ([also] if also else [])
+    used = np.array(sorted({j for network in networks for j in network.used_inputs}), dtype=np.int64)
     has_inputs = complete_rows(narrow, used)
     given = (
         narrow
@@ -66,6 +73,10 @@ def select(table: Problem, schedule: Schedule, is_given: bool) -> Selection:
         whole = replace(whole, weights=weights / weights.mean())
     errors = estimated_errors(members, searched, whole.subset(held_out) if len(held_out) else None, is_given)
     chosen = worth_finishing(members, errors, table.n_rows)
-    return Selection(
-        whole, [members[i] for i in chosen], errors[chosen], noise, _with_outliers(given, noise, predicted)
-    )
+    if (
+        table.settings.loss in WORST
+    ):  # its own figure is too noisy to tell that a longer equation is overfitted
+        chosen = [i for i in chosen if i <= errors.argmin()]
+    judged = Judged(given, ~noise.is_outlier, pilot.is_validation[has_inputs], is_given)
+    outlier_error = _with_outliers(given, noise, predicted)
+    return Selection(whole, [members[i] for i in chosen], errors[chosen], noise, outlier_error, judged)

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.solver.exact import following, true_loss
 from kanbench.fitting.solver.fit import Fit, minimise
 from kanbench.fitting.solver.free import Free, free_constants
 from kanbench.fitting.solver.normal import inverse_root, normal_equations
@@ -22,6 +23,10 @@ _MOST_DIGITS = 17
 # Each attempt has a share of the allowance and a ridge, which limits how far constants make up for each
 # other.
 _ATTEMPTS = ((1.0, 1e-13), (1.0, 1e-8), (1.0, 1e-4), (0.1, 1.0))
+# The shares by which rounding may raise a worst error and a pinball loss. The second is also at most this
+# many times what a useless constant gains, so that the equation keeps its level.
+_WORST_RISE, _QUANTILE_RISE, _BY_CHANCE = 0.01, 1e-3, 0.5
+_NORM_ATTEMPTS, _TIGHTER = 12, 8.0
 
 
 def significant(value: float, digits: int) -> float:
@@ -126,11 +131,31 @@ def exactly_rounded(problem: Problem, network: Network) -> Network:
     return network
 
 
-def rounded(problem: Problem, network: Network) -> Network:
+def _under_norm(problem: Problem, network: Network) -> Network:
+    """Round while staying near the present predictions, and ever nearer until the loss itself holds."""
+    assert problem.norm
+    by_chance = _BY_CHANCE * problem.dispersion / problem.n_rows
+    rise = min(_QUANTILE_RISE, by_chance) if problem.norm.level else _WORST_RISE
+    limit = true_loss(problem, network) * (1 + rise)
+    near = following(problem, network.predict(problem.X)[:, 0])
+    budget = 2 * rise * problem.deviance(network) + problem.floor
+    for _ in range(_NORM_ATTEMPTS):
+        plain = rounded(near, network, budget)
+        if true_loss(problem, plain) <= limit or problem.is_exact(problem.deviance(plain)):
+            return plain
+        budget /= _TIGHTER
+    return network
+
+
+def rounded(problem: Problem, network: Network, budget: float | None = None) -> Network:
+    """`budget` is what the deviance may rise by, in place of the usual allowance."""
+    if problem.norm:
+        return _under_norm(problem, network)
     program = network.program
     free = free_constants(network.program)
     deviance, hessian, _ = normal_equations(program, program.theta, free, problem.rows, True)
-    budget = allowance(problem, deviance)
+    is_exact = budget is None and problem.is_exact(deviance)
+    budget = allowance(problem, deviance) if budget is None else budget
     diagonal = hessian.diagonal()
     is_unseen = ~program.held
     is_unseen[free.positions[diagonal > 0]] = False
@@ -139,11 +164,7 @@ def rounded(problem: Problem, network: Network) -> Network:
     ]
     network = _by_trial(problem, network, unseen, deviance + 0.1 * budget) if unseen else network
     seen = np.flatnonzero(diagonal > 0)
-    last = (
-        -1
-        if problem.is_exact(deviance)
-        else next(iter(np.flatnonzero(free.positions[seen] == program.outputs[0])), -1)
-    )
+    last = -1 if is_exact else next(iter(np.flatnonzero(free.positions[seen] == program.outputs[0])), -1)
     free = Free(free.positions[seen], free.columns, free.stiffness[seen])
     for share, ridge in _ATTEMPTS:
         added = ridge * diagonal[seen] + problem.noise(deviance) * free.stiffness

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.problem.problem import EXACT, Problem
 from kanbench.fitting.search.objective import Candidate
+from kanbench.fitting.selection.stated import NOT_STATED, Stated
+from kanbench.fitting.settings import Settings
+from kanbench.loss_names import QUANTILES, WORST
 from kanbench.network.certificate import as_certificate
 from kanbench.network.graph import Floats, Network
 from kanbench.network.intervals import GAP_LOW, HIGH, LOW
@@ -40,6 +44,12 @@ class Step(NamedTuple):
     size: int
     error: float  # on the rows that are no outliers
     origin: str
+    stated: Stated = NOT_STATED
+
+
+def ranked(step: Step, settings: Settings) -> Step:
+    """With the error by which rungs are chosen."""
+    return step._replace(error=max(step.stated.share**2, EXACT)) if settings.ranks_by_stated_error else step
 
 
 class Sized(Protocol):
@@ -88,7 +98,7 @@ def worth_finishing(members: Sequence[Candidate], errors: Floats, rows: int) -> 
     return sorted(chosen)
 
 
-def rising(steps: list[Step]) -> list[Step]:
+def rising(steps: list[Step], past_best: bool = True) -> list[Step]:
     """Tidying changes sizes. Up to the best, a step gives way to a better one that is no longer."""
     ordered = sorted(steps, key=lambda step: (step.size, step.error))
     best = min(steps, key=lambda step: step.error)
@@ -96,7 +106,7 @@ def rising(steps: list[Step]) -> list[Step]:
     for step in ordered:
         if not kept or (step.size > kept[-1].size and (step.error < kept[-1].error or step.size > best.size)):
             kept.append(step)
-    return kept
+    return [step for step in kept if past_best or step.size <= best.size]
 
 
 def certificate(problem: Problem, network: Network) -> Certificate:
@@ -115,15 +125,25 @@ def certificate(problem: Problem, network: Network) -> Certificate:
                     box = trial if problem.admits(network, trial) else box
     known = problem.bounds(network, box)
     assert known is not None and problem.admits(network, box), "each output was proved alone"
-    return as_certificate(network, known, problem.monotone)
+    known[list(network.outputs), :GAP_LOW] = known[list(network.outputs), :GAP_LOW].clip(
+        *problem.settings.limits
+    )
+    low, high = (end if math.isfinite(end) else None for end in problem.settings.limits)
+    return replace(as_certificate(network, known, problem.monotone), required=(low, high))  # see `bounded`
+
+
+def _shortest_within(steps: list[Step], tolerance: float) -> int:
+    """Or else the nearest to it."""
+    return int(np.maximum([step.stated.error for step in steps], tolerance).argmin())
 
 
 def _choices(
-    outputs: list[list[Step]], rows: int
+    outputs: list[list[Step]], rows: int, tolerance: float | None
 ) -> tuple[list[tuple[int, ...]], tuple[int, ...], tuple[int, ...]]:
     """For each rung, the position of each output's step; and those of the readable and of the best rung."""
     errors = [np.array([step.error for step in steps]) for steps in outputs]
     easy = tuple(readable(steps, e, rows) for steps, e in zip(outputs, errors, strict=True))
+    easy = tuple(_shortest_within(steps, tolerance) for steps in outputs) if tolerance else easy
     best = tuple(int(e.argmin()) for e in errors)
     if len(outputs) == 1:
         return [(i,) for i in range(len(outputs[0]))], easy, best
@@ -141,8 +161,10 @@ def _choices(
 
     choices: list[tuple[int, ...]] = []
     for choice in sorted({easy, best, *limited}, key=lambda choice: (totals(choice), choice)):
-        if not choices or totals(choice)[1] < totals(choices[-1])[1]:
+        if not choices or totals(choice)[1] < totals(choices[-1])[1] or (tolerance and choice == easy):
             choices.append(choice)
+    if tolerance:
+        return choices, easy, best
     # The readable choice gives way to a shorter one that is better.
     return choices, max((c for c in choices if totals(c)[0] <= totals(easy)[0]), key=totals), choices[-1]
 
@@ -151,7 +173,7 @@ def assemble(
     outputs: list[list[Step]], outlier_errors: Sequence[tuple[float, float]], table: Problem
 ) -> Ladder:
     """Each output's stated error is `scale * error + offset`, by its pair of `outlier_errors`."""
-    choices, easy, best = _choices(outputs, table.n_rows)
+    choices, easy, best = _choices(outputs, table.n_rows, table.settings.tolerance)
     rungs = []
     for choice in choices:
         steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
@@ -159,7 +181,12 @@ def assemble(
         errors = tuple(
             scale * step.error + offset for step, (scale, offset) in zip(steps, outlier_errors, strict=True)
         )
+        if table.settings.loss in (*WORST, *QUANTILES):
+            errors = tuple(step.stated.share for step in steps)
+        elif table.settings.tolerance:
+            errors = tuple(step.error for step in steps)
         sizes = tuple(step.size for step in steps)
         origins = tuple(step.origin for step in steps)
-        rungs.append(Rung(network, certificate(table, network), sizes, errors, origins))
-    return Ladder(tuple(rungs), choices.index(easy), choices.index(best))
+        stated = tuple(step.stated.error for step in steps), tuple(step.stated.agreement for step in steps)
+        rungs.append(Rung(network, certificate(table, network), sizes, errors, origins, *stated))
+    return Ladder(tuple(rungs), choices.index(easy), choices.index(best), table.settings.tolerance)

@@ -8,6 +8,7 @@ import numpy as np
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.solver.marquardt import Descent, descend
+from kanbench.fitting.solver.smooth import descend_norm
 from kanbench.network.graph import Floats, Network
 from kanbench.network.program import Program, with_values
 
@@ -46,7 +47,10 @@ def minimise(
     penalty: Floats = _NO_PENALTY,
 ) -> Fit:
     """With no steps, this only evaluates the network. See `descend` for the other arguments."""
-    descent = descend(network.program, problem.rows, penalty, steps, tolerance, goal)
+    if problem.norm:
+        descent = descend_norm(problem, network.program, penalty, steps, tolerance, goal)
+    else:
+        descent = descend(network.program, problem.rows, penalty, steps, tolerance, goal)
     cost = pass_cost(problem.n_rows, network.program, descent.constants if steps else 0)
     charge(15 + cost * (descent.passes if steps else 0.5))
     return Fit(network, descent)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from kanbench.fitting.problem.norms import smoothed
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.solver.fit import pass_cost
+from kanbench.fitting.solver.smooth import rows_at
 from kanbench.network.graph import Floats, Network
 from kanbench.network.kernels import forward
 from kanbench.network.library import STEP
@@ -16,10 +18,13 @@ def place_jumps(problem: Problem, network: Network) -> Network:
     program, inputs = network.program, problem.rows.inputs
     jumps = program.factors[program.factors[:, CODE] == STEP]
     theta = program.theta.copy()
+    form = (rows_at(problem, program) if len(jumps) else problem.rows).smoothing
 
     def deviances(position: int, shift: float) -> tuple[Floats, Floats]:
         theta[position] = shift
         nodes = forward(program, theta, inputs, 0, problem.n_rows).nodes
+        if problem.norm:
+            return smoothed(form, problem.y - nodes[-1], problem.root_weights)[0], nodes
         return problem.weights * problem.loss.deviance(problem.y, problem.loss.mean(nodes[-1])), nodes
 
     for source, position in zip(jumps[:, SOURCE].tolist(), (jumps[:, FIRST] + 1).tolist(), strict=True):

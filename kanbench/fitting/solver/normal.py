@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kanbench.fitting.problem.losses import inverse_link, unit_deviance, working
+from kanbench.fitting.problem.norms import smoothed
 from kanbench.fitting.problem.rows import Rows
 from kanbench.fitting.solver.free import Free
 from kanbench.network.graph import Floats
@@ -12,7 +13,7 @@ from kanbench.network.jit import allow_in_kernels, compiled
 from kanbench.network.kernels import backward, forward
 from kanbench.network.program import Program
 
-allow_in_kernels(inverse_link, unit_deviance, working)
+allow_in_kernels(inverse_link, unit_deviance, working, smoothed)
 
 _ROWS_PER_CHUNK = 384  # a chunk's Jacobian stays in cache, and memory does not grow with the rows
 _ABSORBED = 1e-8  # the least share of a column's curvature that counts as its own
@@ -23,6 +24,9 @@ def weighted_errors(rows: Rows, output: int, eta: Floats, start: int) -> tuple[f
     """From that row on: the deviance, the roots of the Fisher weights, and the working residuals."""
     y = rows.targets[output, start : start + len(eta)]
     root_weights = rows.root_weights[output, start : start + len(eta)]
+    if rows.smoothing.scale:
+        parts, root, residual = smoothed(rows.smoothing, y - eta, root_weights)
+        return parts.sum(), root, residual
     mean = inverse_link(rows.link, eta)
     deviances = unit_deviance(rows.family, y, mean)
     deviance = 0.0

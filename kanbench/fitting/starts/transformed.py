@@ -107,6 +107,7 @@ def in_transform(context: Context, transform: Transform) -> Iterator[Network]:
         inner = replace(
             problem, y=t, weights=weights / weights.mean(), monotone=problem.monotone * way, loss=Loss()
         )
+        inner = replace(inner, norm=None)
         found = inner_search(context, inner, lambda inside: linear(inside, logarithmic=not transform.power))
         yield from (transform.invert(network, t) for network in found)
 

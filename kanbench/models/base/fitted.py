@@ -34,6 +34,12 @@ class EquationRegressor(TableRegressor):
         """Lower and upper limits. Needs a `calibration_fraction`, or a call to `calibrate`."""
         return self._model.predict_interval(self._checked_table(X), coverage)
 
+    def tolerance_limit(
+        self, X: Any, side: str = "lower", coverage: float = 0.95, confidence: float = 0.95
+    ) -> Floats:
+        """A one-sided, distribution-free limit. Needs a `calibration_fraction`, or a call to `calibrate`."""
+        return self._model.tolerance_limit(self._checked_table(X), side, coverage, confidence)
+
     def flags(self, X: Any) -> pd.DataFrame:
         """For each row: out_of_range, undefined, unseen_category, imputed and far_from_data."""
         return self._model.flags(self._checked_table(X))
@@ -42,9 +48,9 @@ class EquationRegressor(TableRegressor):
         """Exact derivatives: the shape of `predict`, with a last axis for the inputs."""
         return self._model.gradient(self._checked_table(X))
 
-    def calibrate(self, X: Any, y: Any) -> Self:
-        """Set the prediction intervals from rows that no fit or selection has used."""
-        self.model_ = self._model.calibrate(self._checked_table(X), y)
+    def calibrate(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Set the intervals and tolerance limits from rows that no fit or selection has used."""
+        self.model_ = self._model.calibrate(self._checked_table(X), y, groups)
         return self
 
     def ladder_table(self) -> pd.DataFrame:
@@ -93,9 +99,15 @@ class EquationRegressor(TableRegressor):
     def save(self, path: str | os.PathLike[str]) -> None:
         self._model.save(path)
 
-    def export(self, path: str | os.PathLike[str], format: str, gradient: bool = False) -> None:
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: str,
+        gradient: bool = False,
+        limit: tuple[float, float] | None = None,
+    ) -> None:
         """Write the equation as python, c, fortran, latex or excel."""
-        self._model.export(path, format, gradient)
+        self._model.export(path, format, gradient, limit)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

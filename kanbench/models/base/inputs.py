@@ -14,6 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from kanbench.equations.equation import Variable
+from kanbench.equations.validity import Interval
 from kanbench.errors import InputError
 from kanbench.models.equation.domain import Domain
 from kanbench.models.equation.targets import read_targets, read_weights
@@ -36,8 +37,10 @@ class TrainingData:
     def levels(self) -> tuple[int, ...]:
         return self.preparation.level_counts
 
-    def domain(self, spline: Network, ladder: Ladder | None) -> Domain:
-        return Domain.learn(self.X, self.Y, self.imputed, spline, ladder)
+    def domain(
+        self, spline: Network, ladder: Ladder | None, ranges: Mapping[int, Interval] | None = None
+    ) -> Domain:
+        return Domain.learn(self.X, self.Y, self.imputed, spline, ladder, ranges)
 
 
 class TableRegressor(RegressorMixin, BaseEstimator):

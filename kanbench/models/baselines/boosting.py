@@ -19,6 +19,8 @@ class BoostingRegressor(PerOutputRegressor):
     It offers no Tweedie loss, and fits the Poisson one in its place, which estimates the same mean.
     """
 
+    _takes_measures = True
+
     def __init__(
         self,
         loss: str = "squared_error",
@@ -30,7 +32,9 @@ class BoostingRegressor(PerOutputRegressor):
         min_samples_leaf: int = 20,
         l2_regularization: float = 0.0,
         random_state: Any = 0,
+        quantile: float = 0.5,
     ) -> None:
+        self.quantile = quantile
         self.loss = loss
         self.tweedie_power = tweedie_power
         self.monotonic_cst = monotonic_cst
@@ -54,8 +58,10 @@ class BoostingRegressor(PerOutputRegressor):
     def _make(self, data: TrainingData, seed: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
+        losses = {"poisson": "poisson", "tweedie": "poisson", "gamma": "gamma"}
         return HistGradientBoostingRegressor(
-            loss="poisson" if self.loss == "tweedie" else self.loss,
+            loss="quantile" if self._level() else losses.get(self.loss, "squared_error"),
+            quantile=self._level(),
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
             max_leaf_nodes=self.max_leaf_nodes,

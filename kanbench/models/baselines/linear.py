@@ -12,18 +12,27 @@ from kanbench.network.graph import Floats
 
 
 class LinearRegressor(PerOutputRegressor):
-    """Least squares, or for another loss the generalised linear model with a log link."""
+    """Least squares, quantile regression, or for a deviance the generalised linear model with a log link."""
+
+    _takes_measures = True
 
     def __init__(
-        self, loss: str = "squared_error", tweedie_power: float = 1.5, random_state: Any = 0
+        self,
+        loss: str = "squared_error",
+        tweedie_power: float = 1.5,
+        random_state: Any = 0,
+        quantile: float = 0.5,
     ) -> None:
+        self.quantile = quantile
         self.loss = loss
         self.tweedie_power = tweedie_power
         self.random_state = random_state
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        from sklearn.linear_model import LinearRegression, TweedieRegressor
+        from sklearn.linear_model import LinearRegression, QuantileRegressor, TweedieRegressor
 
+        if level := self._level():
+            return QuantileRegressor(quantile=level, alpha=0, solver="highs-ipm")
         if not self._power():
             return LinearRegression()
         # The slight ridge only settles collinear columns, such as a category's indicators.

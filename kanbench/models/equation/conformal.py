@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.network.graph import Floats
+from kanbench.loss_names import RELATIVE
+from kanbench.models.equation.tolerance_limits import Extremes, extremes
+from kanbench.network.graph import Floats, Ints
 
 # Only these quantiles are kept, so that model.json does not grow with the rows.
 _PER_MILLE = (*range(500, 1000, 10), 995, 999)
@@ -22,28 +24,30 @@ class Calibration:
     rows: int
     coverages: tuple[float, ...]  # increasing
     errors: tuple[tuple[tuple[float, ...], ...], ...]  # by rung, output and coverage
+    extremes: Extremes | None = None  # for tolerance limits; files of version 1 have none
 
 
 def check_intervals_apply(loss: str) -> None:
-    if loss not in ("squared_error", "gamma"):
+    if loss in ("poisson", "tweedie"):
         raise InputError(
-            f"Prediction intervals do not apply to the {loss} loss: the spread of a rate depends "
-            "on its exposure, and many rows are exactly zero. They apply to squared_error and gamma."
+            f"Prediction intervals do not apply to the {loss} loss, nor do tolerance limits: the spread of a "
+            "rate depends on its exposure, and many rows are exactly zero."
         )
 
 
-def calibrate(Y: Floats, predictions: Iterable[Floats], loss: str) -> Calibration:
-    """`predictions` holds each rung's, on rows that neither the fit nor any selection used."""
+def calibrate(Y: Floats, predictions: Iterable[Floats], loss: str, groups: Ints) -> Calibration:
+    """`predictions` holds each rung's, on rows that neither the fit nor any selection used. `groups` numbers
+    the sets of related rows."""
     # The ceiling, in integers
     ranks = {level / 1000: -(-(len(Y) + 1) * level // 1000) for level in _PER_MILLE}
     ranks = {coverage: rank for coverage, rank in ranks.items() if rank <= len(Y)}
     if not ranks:
         raise InputError("There are no rows to calibrate on.")
-    errors = []
-    for predicted in predictions:
-        ordered = np.sort(np.abs(Y - predicted) / _spread(predicted, loss), axis=0)
+    signed, errors = [(Y - predicted) / _spread(predicted, loss) for predicted in predictions], []
+    for own in signed:
+        ordered = np.sort(np.abs(own), axis=0)
         errors.append(tuple(map(tuple, ordered[np.array(list(ranks.values())) - 1].T.tolist())))
-    return Calibration(len(Y), tuple(ranks), tuple(errors))
+    return Calibration(len(Y), tuple(ranks), tuple(errors), extremes(signed, groups))
 
 
 def interval(
@@ -63,6 +67,10 @@ def interval(
     return np.maximum(lower, 0) if loss == "gamma" else lower, predicted + margin
 
 
-def _spread(predicted: Floats, loss: str) -> Floats | float:
+def is_relative(loss: str) -> bool:
     """A Gamma variable's standard deviation is proportional to its mean."""
-    return np.maximum(predicted, _SMALLEST_MEAN) if loss == "gamma" else 1.0
+    return loss in ("gamma", *RELATIVE)
+
+
+def _spread(predicted: Floats, loss: str) -> Floats | float:
+    return np.maximum(np.abs(predicted), _SMALLEST_MEAN) if is_relative(loss) else 1.0

@@ -1,10 +1,12 @@
 """What a model keeps of its training rows, to tell where each of its equations is valid."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from kanbench.equations.validity import Gap, Interval, Region, Validity
+from kanbench.models.equation.ranges import carried_outwards
 from kanbench.models.equation.regions import learn_regions
 from kanbench.network.graph import Floats, Mask, Network, Table
 from kanbench.network.ladder import Certificate, Ladder
@@ -19,18 +21,37 @@ class Domain:
     gaps: tuple[Gap, ...]  # those that a certificate leaves out, widened to the rows on each side
     targets: tuple[Interval, ...]  # for each output
     regions: dict[tuple[int, ...], tuple[Region, ...]]  # for each set of inputs that a rung uses
+    seen: tuple[Gap, ...] = ()  # the rows' own range, of each input whose range was set by hand
 
     @classmethod
-    def learn(cls, X: Floats, Y: Floats, imputed: Mask, spline: Network, ladder: Ladder | None) -> "Domain":
-        """A cell that was filled is no evidence that anything was measured there."""
+    def learn(
+        cls,
+        X: Floats,
+        Y: Floats,
+        imputed: Mask,
+        spline: Network,
+        ladder: Ladder | None,
+        by_hand: Mapping[int, Interval] | None = None,
+    ) -> "Domain":
+        """A cell that was filled is no evidence that anything was measured there. Where a range is set wider
+        than the rows, the user vouches for it, and it counts as if it held rows."""
+        by_hand = by_hand or {}
+        beyond = carried_outwards(X, imputed, by_hand) if by_hand else X[:0]
         rungs = ladder.rungs if ladder else ()
         given = [x if gap.all() else x[~gap] for x, gap in zip(X.T, imputed.T, strict=True)]
         gaps = {_widened(gap, given[gap[0]]) for rung in rungs for gap in rung.certificate.gaps}
         regions = {}
         for inputs in sorted({rung.network.used_inputs for rung in rungs} or {spline.used_inputs}):
             columns = list(inputs)
-            regions[inputs] = learn_regions(X[:, columns][~imputed[:, columns].any(axis=1)])
-        return cls(tuple(map(_ends, given)), tuple(sorted(gaps)), tuple(map(_ends, Y.T)), regions)
+            rows = X[:, columns][~imputed[:, columns].any(axis=1)]
+            regions[inputs] = learn_regions(rows)
+            if regions[inputs] and len(beyond) and set(inputs) & set(by_hand):
+                regions[inputs] += learn_regions(beyond[:, columns])
+        network = rungs[ladder.default].network if ladder else spline
+        targets = map(_reach, Y.T, network.predict(beyond).T) if len(beyond) else map(_ends, Y.T)
+        ranges = tuple(by_hand.get(j) or _ends(values) for j, values in enumerate(given))
+        seen = tuple((j, *_ends(given[j])) for j in sorted(by_hand))
+        return cls(ranges, tuple(sorted(gaps)), tuple(targets), regions, seen)
 
     def validity(self, network: Network, certificate: Certificate | None) -> Validity:
         """Nothing is valid where the equation was not proved."""
@@ -73,6 +94,14 @@ def _rows_of(box: Interval) -> Interval:
 
 def _ends(values: Floats) -> Interval:
     return float(values.min()), float(values.max())
+
+
+def _reach(targets: Floats, predicted: Floats) -> Interval:
+    """The targets' range, grown to hold those predictions. A target that has one sign keeps it."""
+    low, high = _ends(targets)
+    return _ends(
+        np.append(targets, predicted[((predicted > 0) | (low <= 0)) & ((predicted < 0) | (high >= 0))])
+    )
 
 
 def _widened(gap: Gap, values: Floats) -> Gap:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,10 @@ import pandas as pd
 
 from kanbench.equations.equation import BLANK, Equation, Variable
 from kanbench.equations.export import export_equation
+from kanbench.equations.margins import SIDES, Margins
 from kanbench.equations.validity import FLAGS, Validity
 from kanbench.errors import InputError
-from kanbench.models.equation import conformal, constants, summary
+from kanbench.models.equation import conformal, constants, stated, summary, tolerance_limits
 from kanbench.models.equation.domain import Domain, version_1_validity
 from kanbench.models.equation.spelling import as_written
 from kanbench.models.equation.targets import read_targets
@@ -54,6 +56,7 @@ class EquationModel:
     tweedie_power: float = 1.5
     exposure: str | None = None  # the outputs are rates per unit of this column
     calibration: conformal.Calibration | None = None
+    quantile: float = 0.5  # the level, under the quantile loss
 
     @property
     def output_names(self) -> tuple[str, ...]:
@@ -76,9 +79,12 @@ class EquationModel:
     def equation(self) -> Equation:
         rung = self._require_ladder().rungs[self.rung]
         inputs = tuple(Variable(*column, _spellings(column)) for column in self.preparation.inputs)
-        return Equation(
+        equation = Equation(
             rung.network, inputs, self.outputs, rung.certificate, self.validity, self.exposure, self.is_given
         )
+        with suppress(InputError):  # there may be no calibration, or too little for a 95/95 limit
+            return replace(equation, margins=self.margins())
+        return equation
 
     @cached_property
     def form(self) -> Form:
@@ -146,8 +152,9 @@ class EquationModel:
             self._warn(prepared, Y, undefined, stacklevel=3)
         return self._shaped(slopes)
 
-    def calibrate(self, X: Any, y: Any) -> "EquationModel":
-        """A copy with prediction intervals for every rung. Give rows that no fit or selection has used."""
+    def calibrate(self, X: Any, y: Any, groups: Any = None) -> "EquationModel":
+        """A copy with prediction intervals and tolerance limits for every rung. Give rows that no fit or
+        selection has used. Those with the same label in `groups` count as one for the limits."""
         conformal.check_intervals_apply(self.loss)
         rows = self.preparation.transform(X).X
         if isinstance(y, pd.DataFrame) and y.shape[1] > 1 and not isinstance(y.columns, pd.RangeIndex):
@@ -158,7 +165,10 @@ class EquationModel:
             raise InputError(f"y has {Y.shape[1]} columns, but the model has {len(self.outputs)} outputs.")
         rungs = range(len(self.ladder.rungs) if self.ladder else 1)
         predictions = (replace(self, rung=rung).predict_prepared(rows) for rung in rungs)
-        return replace(self, calibration=conformal.calibrate(Y, predictions, self.loss))
+        if groups is not None and np.shape(groups) != (len(rows),):
+            raise InputError(f"groups must hold a label for each of the {len(rows):,} rows.")
+        codes = np.arange(len(rows)) if groups is None else pd.factorize(pd.Series(groups))[0]
+        return replace(self, calibration=conformal.calibrate(Y, predictions, self.loss, codes))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, warn: bool = True) -> tuple[Floats, Floats]:
         """Lower and upper limits that hold that share of new rows, for each output on its own."""
@@ -171,8 +181,32 @@ class EquationModel:
         limits = conformal.interval(self.calibration, self.rung, self._predict(X, warn), coverage, self.loss)
         return self._shaped(limits[0]), self._shaped(limits[1])
 
+    def margins(self, coverage: float = 0.95, confidence: float = 0.95) -> Margins:
+        """What `tolerance_limit` adds to the predictions."""
+        conformal.check_intervals_apply(self.loss)
+        if self.calibration is None or self.calibration.extremes is None:
+            raise InputError(
+                f"This tolerance limit needs {tolerance_limits.samples_needed(coverage, confidence):,} rows "
+                "that the fit never saw, and the model has none. Fit it with a calibration_fraction such "
+                "as 0.2 (--intervals), or call calibrate(X, y) with fresh rows."
+            )
+        is_relative = conformal.is_relative(self.loss)
+        return tolerance_limits.margins(
+            self.calibration.extremes, self.rung, coverage, confidence, is_relative
+        )
+
+    def tolerance_limit(
+        self, X: Any, side: str = "lower", coverage: float = 0.95, confidence: float = 0.95, warn: bool = True
+    ) -> Floats:
+        """With that confidence, at least the share `coverage` of new measurements lie above the lower limit,
+        or below the upper one. That holds for each output on its own, whatever the errors' distribution."""
+        if side not in SIDES:
+            raise InputError(f"side must be 'lower' or 'upper', not {side!r}.")
+        return self._shaped(self.margins(coverage, confidence).limit(side, self._predict(X, warn)))
+
     def ladder_table(self) -> pd.DataFrame:
-        """One row for each rung, shortest first. The figures are means over the outputs."""
+        """One row for each rung, shortest first. The figures are means over the outputs, but errors are the
+        largest."""
         ladder = self._require_ladder()
         table = pd.DataFrame(
             [
@@ -185,6 +219,7 @@ class EquationModel:
             ],
             columns=["size", "constants", "validation_error"],
         ).rename_axis("rung")
+        table = table.assign(**stated.ladder_columns(ladder, self.loss))
         marks = {"default": ladder.default, "best": ladder.best, "chosen": self.rung}
         return table.assign(**{name: table.index == rung for name, rung in marks.items()})
 
@@ -235,12 +270,20 @@ class EquationModel:
     def notes(self) -> list[str]:
         """Sentences on what was not learned, not used, or proved."""
         notes = summary.notes(self.network, self.preparation, self.outputs, self.ladder, self.rung)
-        return notes if self.domain else [*notes, summary.WITHOUT_DOMAIN]
+        if self.loss == "quantile":
+            notes.insert(
+                0, f"It gives the {self.quantile:g} quantile: that share of the rows should lie below it."
+            )
+        if self.ladder:
+            notes[:0] = stated.tolerance_notes(self.outputs, self.ladder, self.rung, self.loss)
+        if self.domain is None:
+            return [*notes, summary.WITHOUT_DOMAIN]
+        return [*notes, *summary.ranges_by_hand(self.preparation, self.domain)]
 
     def summary(self) -> str:
         if self.ladder is None:
             return "\n".join(["A spline network with no equation.", *self.notes()]) + "\n"
-        accuracy = summary.accuracy(self.outputs, self.ladder, self.rung)
+        accuracy = summary.accuracy(self.outputs, self.ladder, self.rung, self.loss)
         return "\n".join([self.text(), *constants.listing(self.form), *accuracy, *self.notes(), ""])
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -248,9 +291,17 @@ class EquationModel:
 
         save(self, path)
 
-    def export(self, path: str | os.PathLike[str], format: str, gradient: bool = False) -> None:
-        """Write the equation as python, c, fortran, latex or excel."""
-        export_equation(self.equation, path, format, gradient)
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: str,
+        gradient: bool = False,
+        limit: tuple[float, float] | None = None,
+    ) -> None:
+        """Write the equation as python, c, fortran, latex or excel. A model with enough calibration rows
+        brings its 95/95 tolerance limits, or those of the (coverage, confidence) in `limit`."""
+        equation = self.equation if limit is None else replace(self.equation, margins=self.margins(*limit))
+        export_equation(equation, path, format, gradient)
 
     def __repr__(self) -> str:
         return (

@@ -18,6 +18,7 @@ from kanbench.models.equation.conformal import Calibration
 from kanbench.models.equation.domain import Domain
 from kanbench.models.equation.migration import from_version_1
 from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.tolerance_limits import Extremes
 from kanbench.network.graph import Network, Table
 from kanbench.network.storage import LadderRecord, NetworkRecord, Record, require
 from kanbench.tables.preparation.matrix import InputColumn, Preparation
@@ -60,10 +61,30 @@ class PreparationRecord(Record):
         return Preparation(inputs, self.left_out, self.columns)
 
 
+class ExtremesRecord(Record):
+    samples: PositiveInt
+    ranks: tuple[PositiveInt, ...] = Field(min_length=1)
+    lowest: tuple[tuple[tuple[float, ...], ...], ...]
+    highest: tuple[tuple[tuple[float, ...], ...], ...]
+
+
 class CalibrationRecord(Record):
     rows: PositiveInt
     coverages: tuple[float, ...] = Field(min_length=1)
     errors: tuple[tuple[tuple[NonNegativeFloat, ...], ...], ...]
+    extremes: ExtremesRecord | None = None
+
+    def tables(self) -> list[tuple[tuple[tuple[tuple[float, ...], ...], ...], tuple[float, ...]]]:
+        """Each table by rung and output, with what its last axis runs over."""
+        sides = (self.extremes.lowest, self.extremes.highest) if self.extremes else ()
+        return [
+            (self.errors, self.coverages),
+            *((side, self.extremes.ranks) for side in sides if self.extremes),
+        ]
+
+    def restore(self) -> Calibration:
+        extremes = Extremes(**dict(self.extremes)) if self.extremes else None
+        return Calibration(self.rows, self.coverages, self.errors, extremes)
 
 
 class RegionsRecord(Record):
@@ -88,10 +109,12 @@ class DomainRecord(Record):
     gaps: tuple[tuple[NonNegativeInt, float, float], ...]
     targets: tuple[Interval, ...]
     regions: list[RegionsRecord]
+    seen: tuple[tuple[NonNegativeInt, float, float], ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        intervals = (*self.ranges, *self.targets, *self.gaps)
+        intervals = (*self.ranges, *self.targets, *self.gaps, *self.seen)
+        require(all(j < len(self.ranges) for j, *_ in self.seen), "a range belongs to no input")
         require(all(low <= high for *_, low, high in intervals), "a range ends before it starts")
         return self
 
@@ -103,11 +126,13 @@ class DomainRecord(Record):
             )
             for inputs, own in domain.regions.items()
         ]
-        return cls(ranges=domain.ranges, gaps=domain.gaps, targets=domain.targets, regions=regions)
+        return cls(
+            ranges=domain.ranges, gaps=domain.gaps, targets=domain.targets, regions=regions, seen=domain.seen
+        )
 
     def restore(self) -> Domain:
         regions = {own.inputs: tuple(map(Region, own.centres, own.matrices)) for own in self.regions}
-        return Domain(self.ranges, self.gaps, self.targets, regions)
+        return Domain(self.ranges, self.gaps, self.targets, regions, self.seen)
 
 
 class ModelRecord(Record):
@@ -118,6 +143,7 @@ class ModelRecord(Record):
     flat_output: bool
     loss: LossName
     tweedie_power: float
+    quantile: float = Field(default=0.5, gt=0, lt=1)
     exposure: str | None
     rung: NonNegativeInt
     ladder: LadderRecord | None
@@ -146,9 +172,8 @@ class ModelRecord(Record):
                 len(self.domain.ranges) == len(preparation.inputs), "the domain does not match the inputs"
             )
             require(len(self.domain.targets) == len(self.outputs), "the domain does not match the outputs")
-        if self.calibration:
-            coverages = self.calibration.coverages
-            shape = [[len(errors) for errors in rung] for rung in self.calibration.errors]
+        for table, coverages in self.calibration.tables() if self.calibration else ():
+            shape = [[len(errors) for errors in rung] for rung in table]
             expected = [[len(coverages)] * len(self.outputs)] * max(len(rungs), 1)
             require(shape == expected, "the calibration does not match the ladder")
             require(list(coverages) == sorted(coverages), "the coverages are out of order")
@@ -164,6 +189,7 @@ class ModelRecord(Record):
             flat_output=model.flat_output,
             loss=model.loss,  # type: ignore[arg-type]
             tweedie_power=model.tweedie_power,
+            quantile=model.quantile,
             exposure=model.exposure,
             rung=model.rung,
             ladder=LadderRecord.of(model.ladder) if model.ladder else None,
@@ -183,8 +209,9 @@ class ModelRecord(Record):
             flat_output=self.flat_output,
             loss=self.loss,
             tweedie_power=self.tweedie_power,
+            quantile=self.quantile,
             exposure=self.exposure,
-            calibration=Calibration(**dict(self.calibration)) if self.calibration else None,
+            calibration=self.calibration.restore() if self.calibration else None,
         )
 
 

@@ -1,11 +1,14 @@
 """What an equation model says about itself, in sentences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
 from kanbench.equations.equation import Variable
+from kanbench.loss_names import ERROR_NAMES, QUANTILES, WORST
+from kanbench.models.equation.domain import Domain
+from kanbench.models.equation.stated import error_lines
 from kanbench.network.graph import Mask, Network
 from kanbench.network.ladder import Ladder
 from kanbench.tables.columns import quoted
@@ -28,23 +31,26 @@ WITHOUT_DOMAIN = (
 )
 
 
-def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int) -> list[str]:
+def accuracy(outputs: Sequence[Variable], ladder: Ladder, rung: int, loss: str) -> list[str]:
     chosen, best = ladder.rungs[rung], ladder.rungs[ladder.best]
+    default = "default" if ladder.tolerance else "readable one"
     lines = [
         f"Rung {rung} of the ladder's 0 to {len(ladder.rungs) - 1}; "
-        f"the readable one is {ladder.default}, and the best {ladder.best}."
+        f"the {default} is {ladder.default}, and the best {ladder.best}."
     ]
+    share = "the share left unexplained"
+    if loss in (*WORST, *QUANTILES):
+        share = f"the share left of the best constant's {ERROR_NAMES[loss]}"
     for k, output in enumerate(outputs):
         size, error = chosen.sizes[k], chosen.validation_errors[k]
-        lines.append(
-            f"{output.name!r}: {size} nodes, validation error {error:.3g} (the share left unexplained)."
-        )
+        lines.append(f"{output.name!r}: {size} nodes, validation error {error:.3g} ({share}).")
         if best.validation_errors[k] < error:
             lines[-1] += f" The best rung leaves {best.validation_errors[k]:.3g} with {best.sizes[k]} nodes."
         if chosen.form and chosen.form.is_given and chosen.form.learned_sizes[k]:
             lines[-1] += f" Of its nodes, {chosen.form.learned_sizes[k]} were learned."
         if chosen.origins:
             lines[-1] += f" Its search started from: {chosen.origins[k]}."
+        lines += error_lines(chosen, k, output, loss)
     return lines
 
 
@@ -69,7 +75,20 @@ def notes(
         if direction:
             change = "decreases" if direction > 0 else "increases"
             sentences.append(f"Proved on the valid ranges: no output {change} as {name!r} grows.")
+    if ladder and (bounds := ladder.rungs[rung].certificate.promise):
+        sentences.append(f"Proved on the valid ranges: the equation is {bounds}.")
     return sentences
+
+
+def ranges_by_hand(preparation: Preparation, domain: Domain) -> Iterator[str]:
+    for j, first, last in domain.seen:
+        low, high = domain.ranges[j]
+        yield (
+            f"The valid range of {preparation.names[j]!r} was set by hand, from {low:g} to {high:g}. "
+            f"The rows lie from {first:g} to {last:g}"
+            + ", and no stated error holds beyond them" * (low < first or high > last)
+            + "."
+        )
 
 
 def outliers_left_out(name: str, rows: int) -> str:

@@ -7,8 +7,11 @@ import pandas as pd
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
+from kanbench.loss_names import DEVIANCES, RELATIVE
 from kanbench.network.graph import Floats, Mask
 from kanbench.tables.cells import locate, to_numbers
+
+_MOST_OUTSIDE = 0.6  # of the rows. Half may be, where the truth lies on a bound.
 
 
 class Targets(NamedTuple):
@@ -42,9 +45,13 @@ def read_targets(y: Any, rows: int, loss: str = "squared_error", kept: Mask | No
 
 def check_targets(y: pd.DataFrame, loss: str) -> None:
     """Refuse numbers at which the loss has no deviance."""
-    if loss == "squared_error":
-        return
-    for name, column in y.items():
+    for _, column in y.items() if loss in RELATIVE else ():
+        if (bad := (column == 0).to_numpy()).any():
+            raise InputError(
+                f"{locate(column, int(bad.argmax()))} holds 0, which has no relative error. Choose another "
+                f"loss than {loss}, or drop such rows ({bad.sum():,} of {len(bad):,})."
+            )
+    for name, column in y.items() if loss in DEVIANCES else ():
         if (bad := (column <= 0 if loss == "gamma" else column < 0).to_numpy()).any():
             first = int(bad.argmax())
             need = "positive (tweedie admits zeros)" if loss == "gamma" else "zero or more"
@@ -54,6 +61,16 @@ def check_targets(y: pd.DataFrame, loss: str) -> None:
             )
         if len(column) and not column.any():
             raise InputError(f"The {loss} loss needs a positive target, but column {name!r} is all zero.")
+
+
+def check_bounds(Y: Floats, outputs: tuple[Variable, ...], low: float, high: float) -> None:
+    """Noise may carry some measurements past a bound, but hardly most of them."""
+    for output, y in zip(outputs, Y.T, strict=True):
+        if (outside := int(((y < low) | (y > high)).sum())) > _MOST_OUTSIDE * len(y):
+            raise InputError(
+                f"{outside:,} of the {len(y):,} values of {output.name!r} lie outside the bounds, {low:g} to "
+                f"{high:g}. Are the bounds in the target's unit?"
+            )
 
 
 def _target(column: pd.Series) -> Floats:

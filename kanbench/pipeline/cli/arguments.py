@@ -1,6 +1,7 @@
 """The options of the commands. File and column names are options here, so that Hydra never parses them."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from decimal import Decimal, InvalidOperation
 
 from kanbench.equations.export import FORMATS
 from kanbench.loss_names import LOSS_NAMES
@@ -47,6 +48,61 @@ def _rung(text: str) -> str | int:
         raise ArgumentTypeError(f"{text!r} is not readable, best or a number") from None
 
 
+def _share(text: str) -> float:
+    """A number, or a percentage."""
+    try:
+        return float(Decimal(text.removesuffix("%")).scaleb(-2 * text.endswith("%")))
+    except InvalidOperation:
+        raise ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def _ends(text: str) -> list[float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not LOW:HIGH, such as 0:1 or 0:") from None
+    return [low, high]
+
+
+def _range(text: str) -> dict[str, object]:
+    column, _, ends = text.rpartition("=")
+    if not column:
+        raise ArgumentTypeError(f"{text!r} is not COL=LOW:HIGH, such as T=293:610")
+    return dict(zip(("column", "min", "max"), (column, *_ends(ends)), strict=True))
+
+
+def _level(text: str) -> tuple[float, float]:
+    coverage, _, confidence = text.partition("/")
+    try:
+        level = _share(f"{coverage}%"), _share(f"{confidence}%")
+    except ArgumentTypeError:
+        level = 0, 0
+    if not all(0.5 <= share < 1 for share in level):
+        raise ArgumentTypeError(f"{text!r} is not two percentages from 50 to below 100, such as 95/95")
+    return level
+
+
+def _add_measure_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--quantile", type=_share, metavar="LEVEL", help="fit that quantile, such as 0.05")
+    parser.add_argument(
+        "--tolerance",
+        type=_share,
+        metavar="ERROR",
+        help="the shortest equation with this error under the loss",
+    )
+    parser.add_argument(
+        "--bounds", type=_ends, metavar="LOW:HIGH", help="prove the outputs within these, as 0:"
+    )
+    parser.add_argument(
+        "--range",
+        type=_range,
+        action="append",
+        default=[],
+        metavar="COL=LOW:HIGH",
+        help="an input's valid range, in place of that of its rows (repeatable)",
+    )
+
+
 def _add_rung_option(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("--rung", type=_rung, help=f"the equation: readable, best or its number; {default}")
 
@@ -86,6 +142,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
         metavar="NAME[=START]",
         help="a constant of the formula, which is fitted (repeatable)",
     )
+    _add_measure_options(parser)
     _add_rung_option(parser, "by default readable")
     parser.add_argument(
         "--dimensionless", action="store_true", help="fit between dimensionless groups of the columns"
@@ -99,7 +156,9 @@ def _add_study_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--max-size", type=int, metavar="N", help="the largest equation, in nodes an output")
     parser.add_argument(
-        "--intervals", action="store_true", help="set a fifth of the training rows aside for them"
+        "--intervals",
+        action="store_true",
+        help="set a fifth of the training rows aside, for intervals and limits",
     )
     _add_reading_options(parser)
     parser.add_argument("--out", metavar="DIR", help="by default outputs/<name>/<time>/")
@@ -158,6 +217,7 @@ def parser_for(command: str) -> ArgumentParser:
         parser.add_argument(
             "--interval", type=float, metavar="SHARE", help="add limits that hold this share, as 0.9"
         )
+        parser.add_argument("--limit", type=_level, metavar="95/95", help="add one-sided tolerance limits")
         _add_reading_options(parser)
         parser.add_argument("--out", metavar="FILE", help="by default standard output")
         parser.add_argument(
@@ -168,5 +228,6 @@ def parser_for(command: str) -> ArgumentParser:
     elif command == "export":
         parser.add_argument("--format", required=True, choices=FORMATS)
         parser.add_argument("--gradient", action="store_true", help="add the partial derivatives")
+        parser.add_argument("--limit", type=_level, metavar="95/95", help="the tolerance limits to carry")
         parser.add_argument("--out", required=True, metavar="FILE")
     return parser

@@ -1,5 +1,6 @@
 """The `kanbench` command. Each subcommand imports only what it needs."""
 
+import json
 import os
 import sys
 from argparse import Namespace
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kanbench.errors import InputError
+from kanbench.loss_names import DEVIANCES, MEASURES
 from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
 from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
@@ -29,12 +31,16 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
     split = next(
         (role for role in ("time", "group") if command == "fit" and getattr(options, role)), "random"
     )
+    level = {} if options.quantile is None else {"quantile": options.quantile}
+    implied = "quantile" if level else "poisson" if options.exposure else "squared_error"
     return {role: getattr(options, role) for role in roles} | {
         "name": path.name.lstrip(".").partition(".")[0],
         "path": str(path),
         "read": asdict(ReadOptions.from_words([*reading_words(options), *reading])),
         "targets": options.target,
-        "loss": options.loss or ("poisson" if options.exposure else "squared_error"),
+        "loss": options.loss or implied,
+        **level,
+        "ranges": options.range,
         "split": split,
         "units": list(map(_column_unit, options.unit)),
     }
@@ -64,8 +70,8 @@ def _study(
     words = [word for word in options.overrides if word not in reading]
     table = _table_settings(command, options, reading) | (fixed or {})
     if not any(key_of(word) == "experiment" for word in words):
-        is_actuarial = command == "compare" and table["loss"] != "squared_error"
-        words.insert(0, f"experiment={'compare_actuarial' if is_actuarial else command}")
+        kind = "_actuarial" if table["loss"] in DEVIANCES else "_measures" * (table["loss"] in MEASURES)
+        words.insert(0, f"experiment={command}{kind * (command == 'compare')}")
     elif command == "compare" and not any(key_of(word) == "compare" for word in words):
         words.insert(0, "compare=railway")
     words += formula_words(options.formula, options.constant)
@@ -75,6 +81,9 @@ def _study(
         words.append(f"++model.rung={options.rung}")
     if options.dimensionless:
         words.append("++model.dimensionless=true")
+    for key in ("tolerance", "bounds"):
+        if (value := getattr(options, key)) is not None:
+            words.append(f"++model.{key}={json.dumps(value, separators=(',', ':'))}")
     if options.intervals:
         words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
     if options.out is not None:

@@ -7,6 +7,7 @@ from textwrap import indent
 
 import pandas as pd
 
+from kanbench.equations.margins import SIDES
 from kanbench.errors import InputError
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.model import EquationModel
@@ -47,7 +48,9 @@ def read_rows(model: EquationModel, options: Namespace) -> pd.DataFrame:
     )
 
 
-def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -> pd.DataFrame:
+def _columns(
+    model: EquationModel, rows: pd.DataFrame, coverage: float | None, limit: tuple[float, float] | None
+) -> pd.DataFrame:
     parts = {"": model.predict(rows, warn=False).reshape(len(rows), -1)}
     if model.exposure is not None and matching_columns(model.exposure, rows.columns):
         exposure = to_numbers(rows[find_column(model.exposure, rows.columns)])
@@ -57,6 +60,8 @@ def _columns(model: EquationModel, rows: pd.DataFrame, coverage: float | None) -
         if model.calibration is None:
             raise InputError("This model has no intervals. Fit it with `kanbench fit ... --intervals`.")
         parts["_lower"], parts["_upper"] = model.predict_interval(rows, coverage, warn=False)
+    if limit is not None:
+        parts |= {f"_{side}_limit": model.tolerance_limit(rows, side, *limit, warn=False) for side in SIDES}
     tables = [
         pd.DataFrame(
             values.reshape(len(rows), -1), rows.index, [name + suffix for name in model.output_names]
@@ -73,7 +78,7 @@ def predict(options: Namespace) -> None:
         raise InputError(f"--out {options.out}: predictions are written as CSV, so name a .csv file.")
     rows = read_rows(model, options)
     flags = model.flags(rows)
-    table = pd.concat([_columns(model, rows, options.interval), flags], axis=1)
+    table = pd.concat([_columns(model, rows, options.interval, options.limit), flags], axis=1)
     table.insert(table.shape[1], "source_row", rows.index, allow_duplicates=True)
     if options.out is None:
         print_csv(table, sys.stdout)
@@ -95,6 +100,7 @@ def predict(options: Namespace) -> None:
 def ladder(options: Namespace) -> None:
     from kanbench.report.brief import brief_legend
     from kanbench.report.constants import constants_on_screen
+    from kanbench.report.measures import stated_lines
 
     model = load_chosen(options)
     _refuse_to_overwrite(options.out, options.model)
@@ -104,15 +110,16 @@ def ladder(options: Namespace) -> None:
     table = model.ladder_table()
     # A file of version 1 has no domain, and its default was not chosen to be readable.
     names = {
-        "default": "readable (default)" if model.domain else "default",
+        "default": "readable (default)" if model.domain and "meets_tolerance" not in table else "default",
         "best": "best",
         "chosen": "chosen",
     }
-    print("rung  nodes  constants  expected share unexplained")
-    for rung, row in table.iterrows():
+    header, *lines = stated_lines(table, model.loss)
+    print(f"rung  nodes  constants  {header}expected share unexplained")
+    for (rung, row), figures in zip(table.iterrows(), lines, strict=True):
         marks = ", ".join(name for column, name in names.items() if row[column])
         sizes = f"{rung:>4} {row['size']:>6.0f} {row['constants']:>10.0f}"
-        print(f"{sizes}  {row['validation_error']:<10.3g}  {marks}".rstrip())
+        print(f"{sizes}  {figures}{row['validation_error']:<10.3g}  {marks}".rstrip())
         if row["size"] * len(model.output_names) <= _SHORT_EQUATION:
             short = model.with_rung(int(rung)).text(legend=False)
             print(indent(short, " " * 8), end="")
@@ -129,5 +136,5 @@ def ladder(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     model = load_chosen(options)
     _refuse_to_overwrite(options.out, options.model)
-    model.export(options.out, options.format, options.gradient)
+    model.export(options.out, options.format, options.gradient, options.limit)
     print(f"Wrote {options.out}", file=sys.stderr)

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
+from kanbench.loss_names import DEVIANCES
 from kanbench.models.base.inputs import monotone_directions
+from kanbench.models.equation.ranges import read_ranges
 from kanbench.models.equation.targets import check_targets
 from kanbench.models.formula.parser import read_formula
 from kanbench.models.saved import SavedRegressor
@@ -60,6 +62,16 @@ class Case:
             *self.protocol.without_outliers(*self.protocol.hold_out(train)), self.protocol.seed
         )
 
+    @cached_property
+    def fold_groups(self) -> list[list[str]]:
+        """The names of the groups that each fold of the group scheme holds out."""
+        names = self.table.groups
+        return (
+            []
+            if names is None
+            else [sorted(names.iloc[test].unique()) for _, test in self.folds.get("group", ())]
+        )
+
     def inputs(self, scheme: str, fold: int) -> tuple[str, ...]:
         return self.ranking[:fold] if scheme == "features" else tuple(self.table.X.columns)
 
@@ -93,6 +105,7 @@ class Case:
             "units": data.units,
             "rows": {"train": len(data.train), "test": len(data.test)},
             "cv_folds": len(self.scoring_folds),
+            "fold_groups": self.fold_groups,
             "ranges": _ranges(data),
             "loss": spec.loss,
             "weight": spec.weight,
@@ -197,7 +210,7 @@ def _check_split(case: Case, train: Sample, test: Sample) -> None:
         parts = (*protocol.hold_out(rows), test)
         if any(part.weights is not None and not part.weights.any() for part in parts):
             raise InputError("Too few rows have weight to leave some for fitting, validation and testing.")
-        if protocol.loss != "squared_error" and not (positive := rows.y.any()).all():
+        if protocol.loss in DEVIANCES and not (positive := rows.y.any()).all():
             raise InputError(
                 f"Column {positive.idxmin()!r} has so few positive values that a split leaves none to fit."
             )
@@ -215,6 +228,7 @@ def _protocol(data: Dataset, settings: RunSettings) -> Protocol:
         fenced,
         spec.outlier_factor,
         spec.drop_test_outliers,
+        spec.quantile,
     )
 
 
@@ -249,6 +263,8 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
         read_quantities(preparation.inputs, [Variable(name) for name in data.y], data.units)
     for model in plan.models:
         _check_formula(model, preparation, data)
+    if data.ranges:
+        read_ranges(data.ranges, preparation, preparation.transform(data.X_train).X)
     compare, splits, share = settings.compare, {}, data.spec.test_size or USUAL_TEST_SIZE
     for scheme in _schemes(data, settings):
         count = compare.repeats if scheme == "repeated" else _fold_count(data, plan, settings)

@@ -18,7 +18,7 @@ from kanbench.pipeline.plan.settings import RunSettings, parse_settings
 from kanbench.tables.columns import suggestion
 from kanbench.tables.datasets.spec import DatasetSpec, parse_spec
 
-_LOSS_KEYS = ("loss", "tweedie_power")
+_LOSS_KEYS = ("loss", "tweedie_power", "quantile")
 
 
 def safe_name(text: str) -> str:
@@ -123,6 +123,8 @@ def _plan_case(config: DictConfig, baselines: dict[str, DictConfig], searches: d
         raise InputError(
             f"The model {models[0].name} cannot be made increasing or decreasing; model=kan can."
         )
+    if spec.ranges and not models[0].accepts("ranges"):
+        raise InputError(f"The model {models[0].name} takes no valid ranges; model=kan does.")
     for name, node in baselines.items():
         with open_dict(config):
             config._baseline = node  # so that it can refer to the dataset and the device

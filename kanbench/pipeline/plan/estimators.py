@@ -16,10 +16,12 @@ from kanbench.study.tuning import Dimension
 _DESCRIPTIVE_KEYS = ("_target_", "name", "cost")
 # The options that `fit` turns into settings
 _OPTIONS = {
+    "bounds": "--bounds",
     "calibration_fraction": "--intervals",
     "dimensionless": "--dimensionless",
     "constants": "--constant",
     "formula": "--formula",
+    "tolerance": "--tolerance",
     "max_size": "--max-size",
     "rung": "--rung",
 }

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from kanbench.loss_names import DEVIANCES
 from kanbench.pipeline.plan.cases import Case
 from kanbench.pipeline.run.tasks import Task
 from kanbench.study.metrics import error_metric
@@ -29,6 +31,8 @@ def write_run_tables(root: Path, done: Sequence[Task], compares: bool) -> None:
     if listed:
         scores = (test[task].assign(test_outliers=results[task]["rows"]["test_outliers"]) for task in listed)
         _write_comparison(root, pd.concat(scores, ignore_index=True), done)
+    if grouped := [task for task in listed if (task.folder / "group_errors.csv").exists()]:
+        write_csv(root / "groups.csv", pd.concat(_held_out_groups(task, results[task]) for task in grouped))
     if on_curve := [task for task in done if not task.is_fold and task.case.feature_counts]:
         points = (_curve_point(task, test[task]) for task in on_curve)
         write_csv(root / "features.csv", pd.concat(points).sort_values("features", kind="stable"))
@@ -44,6 +48,14 @@ def _write_comparison(root: Path, scores: pd.DataFrame, done: Sequence[Task]) ->
         for kind, found in fold_tests(own, error_metric(case.protocol.loss), case.models[0].name).items():
             tests[kind] += found
     write_json(root / "statistics.json", tests)
+
+
+def _held_out_groups(task: Task, result: dict[str, Any]) -> pd.DataFrame:
+    """The errors of the fold's own equation on each group that it never saw."""
+    table, groups = read_csv(task.folder / "group_errors.csv"), task.case.table.groups
+    assert groups is not None
+    own = table[(table["rung"] == result["equation"]["rung"]) & (table["factor"] == groups.name)]
+    return own.assign(**task.identity)[[*task.identity, *own.columns]]
 
 
 def _curve_point(task: Task, scores: pd.DataFrame) -> pd.DataFrame:
@@ -76,7 +88,7 @@ def write_governance(root: Path, case: Case, done: Sequence[Task]) -> None:
             first["actual"].to_numpy(),
             first["weight"].to_numpy() if "weight" in first else None,
             {name: table["predicted"].to_numpy() for name, table in rows.items()},
-            case.protocol.loss,
+            case.protocol.loss if case.protocol.loss in DEVIANCES else "squared_error",
             case.protocol.tweedie_power,
             has_exposure=case.protocol.exposure is not None,
         )

@@ -122,6 +122,9 @@ class Fitted:
         return table.assign(
             size=[ladder.rungs[rung].sizes[j] for rung, j in cells],
             validation_error=[ladder.rungs[rung].validation_errors[j] for rung, j in cells],
+            expected_error=[
+                ladder.rungs[rung].errors[j] if ladder.rungs[rung].errors else np.nan for rung, j in cells
+            ],
             readable=table["rung"] == ladder.default,
             best=table["rung"] == ladder.best,
             chosen=table["rung"] == self.model.rung,

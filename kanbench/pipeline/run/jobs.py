@@ -113,7 +113,7 @@ class FitJob(ModelJob):
         offered, calibration = self.protocol.for_calibration(self.train, self.model.calibration_fraction)
         estimator, train, test = self.fit(offered, outcome)
         if len(calibration):
-            estimator.calibrate(calibration.X, calibration.y)
+            estimator.calibrate(calibration.X, calibration.y, calibration.keys)
         if self.folds:
             test = Sample.joined([fold.test for fold in self.folds])
         fitted = Fitted(self, estimator, train, test, outcome)

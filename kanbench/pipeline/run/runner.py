@@ -16,7 +16,9 @@ from tqdm import tqdm
 
 from kanbench.errors import InputError
 from kanbench.files import write_text
+from kanbench.loss_names import ERROR_NAMES, MEASURES
 from kanbench.models.equation.model import EquationModel
+from kanbench.models.equation.stated import error_text
 from kanbench.models.equation.storage import load
 from kanbench.pipeline.plan.cases import Case, load_case
 from kanbench.pipeline.plan.config import Plan
@@ -254,6 +256,10 @@ def _headline(task: Task) -> str:
     if task.status == "failed":
         return f"failed. {task.error}"
     scores = read_csv(task.folder / "metrics.csv").query("split == 'test'")
-    name = "R²" if task.case.protocol.loss == "squared_error" else "share of deviance explained"
+    loss, tested = task.case.protocol.loss, "cross-validated" if task.parts else "test"
+    if loss in MEASURES:
+        error = scores.loc[scores["stage"] == scores["stage"].iloc[-1], "error"].max(skipna=False)
+        return f"{tested} {ERROR_NAMES[loss]} {error_text(error, loss)}"
+    name = "R²" if loss == "squared_error" else "share of deviance explained"
     last = scores.loc[scores["stage"] == scores["stage"].iloc[-1], "d2"]
-    return f"{'cross-validated' if task.parts else 'test'} {name} {share(last.mean(skipna=False))}"
+    return f"{tested} {name} {share(last.mean(skipna=False))}"

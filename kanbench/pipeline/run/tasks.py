@@ -32,6 +32,7 @@ _LADDER_COLUMNS = [
         "output",
         "size",
         "validation_error",
+        "expected_error",
         "split",
     ),
     *(*METRICS, "rows", "scheme", "fold"),
@@ -133,7 +134,9 @@ class Task:
     def _changes(self, params: dict[str, Any], **more: Any) -> dict[str, Any]:
         offered = self.case.inputs(self.scheme, self.fold)
         constraints = {name: sign for name, sign in self.case.data.monotone.items() if name in offered}
-        return more | params | ({"monotonic_cst": constraints} if constraints else {})
+        ranges = {name: ends for name, ends in self.case.data.ranges.items() if name in offered}
+        given = {"monotonic_cst": constraints, "ranges": ranges}
+        return more | params | {key: value for key, value in given.items() if value}
 
     def _trial_job(self, number: int) -> TrialJob:
         train, scored = self.case.split(self.scheme, self.fold, self.part)
@@ -176,6 +179,7 @@ class Task:
             "shap.csv": holdout and (explained is None or self.model.name in explained),
             **dict.fromkeys(RUNG_EXTRAS, holdout and self.model is self.case.models[0]),
         }
+        wanted["group_errors.csv"] |= self.scheme == "group" and self.model is self.case.models[0]
         return frozenset(name for name, is_wanted in wanted.items() if is_wanted)
 
     def _record_trial(self, job: TrialJob, outcome: Outcome) -> None:
@@ -195,9 +199,10 @@ class Task:
 
     def _record_fit(self, job: ModelJob, outcome: Outcome) -> None:
         labels = self.identity | ({"scheme": CROSS_VALIDATED} if self.parts else {})
+        groups = {"groups": "; ".join(self.case.fold_groups[self.fold])} if self.scheme == "group" else {}
         for name, table in outcome.tables.items():
             if name in _SCORE_COLUMNS:
-                write_csv(self.folder / name, table.assign(**labels)[_SCORE_COLUMNS[name]])
+                write_csv(self.folder / name, table.assign(**labels)[_SCORE_COLUMNS[name]].assign(**groups))
             elif isinstance(table, bytes):
                 with atomic_path(self.folder / name) as temporary:
                     temporary.write_bytes(table)

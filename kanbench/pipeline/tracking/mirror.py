@@ -50,12 +50,17 @@ def _metrics(table: pd.DataFrame) -> dict[str, float]:
     table = table.assign(split=table["split"].mask(is_cross_validated, CROSS_VALIDATED))
     for (split, stage), rows in table.groupby(["split", "stage"]):
         for prefix in _prefixes(split, stage, table):
-            for metric in METRICS:
+            for metric in _measured(table):
                 values[f"{prefix}/{metric}"] = rows[metric].mean(skipna=False)
                 if len(names) > 1:
                     pairs = zip(rows["output"], rows[metric], strict=True)
                     values |= {f"{prefix}/{metric}/{names[output]}": value for output, value in pairs}
     return values
+
+
+def _measured(table: pd.DataFrame) -> list[str]:
+    """Some metrics apply only to some targets or losses, and older runs have fewer."""
+    return [metric for metric in METRICS if metric in table and table[metric].notna().any()]
 
 
 def _prefixes(split: object, stage: object, table: pd.DataFrame) -> list[str]:
@@ -175,7 +180,7 @@ def _fold_means(folders: Sequence[Path]) -> dict[str, float]:
         return {}
     tables = [read_csv(folder / "metrics.csv") for folder in folders]
     test = pd.concat(tables).query("split == 'test'")
-    means = test.groupby(["scheme", "stage"])[list(METRICS)].mean().stack()
+    means = test.groupby(["scheme", "stage"])[_measured(test)].mean().stack()
     return {
         f"{prefix}/{metric}": value
         for (scheme, stage, metric), value in means.items()

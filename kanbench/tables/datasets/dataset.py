@@ -65,6 +65,10 @@ class Dataset:
     def monotone(self) -> dict[str, int]:
         return dict.fromkeys(self.spec.increasing, 1) | dict.fromkeys(self.spec.decreasing, -1)
 
+    @property
+    def ranges(self) -> dict[str, tuple[float | None, float | None]]:
+        return {rule.column: (rule.min, rule.max) for rule in self.spec.ranges}
+
     def with_split(self, seed: int) -> "Dataset":
         """The same rows, split afresh by `spec.split`, also where a test file gave the first split."""
         train, test = _split(self.spec, self.copies, self.groups, self.time, seed)

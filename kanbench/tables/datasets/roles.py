@@ -10,7 +10,7 @@ from kanbench.tables.datasets.spec import DatasetSpec
 
 _LISTS = ("targets", "inputs", "drop", "categorical", "numeric", "group", "increasing", "decreasing")
 _SINGLES = ("weight", "exposure", "time")
-_RULES = ("units", "caps", "filters")
+_RULES = ("units", "caps", "filters", "ranges")
 _EXCLUSIVE = (
     ("targets", "inputs"),
     ("increasing", "decreasing"),
@@ -48,6 +48,8 @@ def resolve_roles(spec: DatasetSpec, columns: list[str]) -> DatasetSpec:
     changes |= {key: next(iter(roles[key]), None) for key in _SINGLES}
     for key in _RULES:
         changes[key] = tuple(replace(rule, column=find(rule.column)) for rule in getattr(spec, key))
+    if strays := [rule.column for rule in changes["ranges"] if rule.column not in roles["inputs"]]:
+        raise InputError(f"Column {strays[0]!r} is not an input, so it has no valid range.")
     if capped := [cap.column for cap in changes["caps"] if cap.column in roles["inputs"]]:
         raise InputError(
             f"Column {capped[0]!r} is an input, so it cannot be under dataset.caps: the equation would be "

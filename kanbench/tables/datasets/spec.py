@@ -86,6 +86,8 @@ class DatasetSpec:
     # What the models must respect
     loss: LossName = "squared_error"
     tweedie_power: Annotated[float, Field(gt=1, lt=2)] = 1.5
+    quantile: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    ranges: tuple[Cap, ...] = ()  # in which the equation is to be valid
     increasing: Names = ()
     decreasing: Names = ()
     # Rows
@@ -115,7 +117,14 @@ class DatasetSpec:
 
 
 _ADAPTER = TypeAdapter(DatasetSpec)
-_SECTIONS = {"join": Join, "read": ReadOptions, "units": ColumnUnit, "caps": Cap, "filters": Filter}
+_SECTIONS = {
+    "join": Join,
+    "read": ReadOptions,
+    "units": ColumnUnit,
+    "caps": Cap,
+    "ranges": Cap,
+    "filters": Filter,
+}
 
 
 def parse_spec(values: Mapping[str, Any]) -> DatasetSpec:
@@ -144,7 +153,12 @@ class _AsTyped(yaml.SafeLoader):
 
 for _tag in ("int", "float", "bool", "timestamp"):
     _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsTyped.construct_scalar)
-_NOT_TEXT = ("tweedie_power", "pykan", "fnn")  # models take these as they are; `parse_spec` converts the rest
+_NOT_TEXT = (
+    "tweedie_power",
+    "quantile",
+    "pykan",
+    "fnn",
+)  # models take these as they are; `parse_spec` converts the rest
 
 
 def dataset_names() -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name
 from xlsxwriter.worksheet import Worksheet
 
 from kanbench.equations.equation import Equation
@@ -17,6 +18,7 @@ from kanbench.equations.export.excel.formulas import (
 )
 from kanbench.equations.expressions import factor_tables
 from kanbench.equations.legend import input_facts, output_facts
+from kanbench.equations.margins import SIDES
 from kanbench.equations.text import equation_text
 from kanbench.equations.validity import FLAGS
 from kanbench.errors import InputError
@@ -76,11 +78,26 @@ def add_sheet(book: xlsxwriter.Workbook, name: str, headings: list[str]) -> Work
     return sheet
 
 
+def _limit_formulas(equation: Equation) -> list[tuple[str, str]]:
+    """The heading and the formula of each tolerance limit."""
+    margins, found = equation.margins, []
+    for i, output in enumerate(equation.outputs):
+        y = f"{xl_col_to_name(len(equation.inputs) + i)}#"
+        for side in SIDES if margins else ():
+            assert margins
+            limit = f"{y}+({margins.of(side)[i]!r})".upper() + f"*ABS({y})" * margins.is_relative
+            found.append((f"{output.name}: {margins.name} {side} limit", f'IF(ISNUMBER({y}),{limit},"")'))
+    return found
+
+
 def _write_predictions(book: xlsxwriter.Workbook, equation: Equation, given: GivenRows) -> int:
-    steps = Steps(equation, len(given.headings))
+    limits = _limit_formulas(equation)
+    steps = Steps(equation, len(given.headings) + len(limits))
     results = steps.results()
+    results[len(equation.outputs) : len(equation.outputs)] = [formula for _, formula in limits]
     headings = [column.name for column in equation.inputs + equation.outputs] + [
         *given.headings,
+        *(heading for heading, _ in limits),
         "In range",
         *FLAGS,
     ]

@@ -1,0 +1,57 @@
+"""What an equation would predict for each row, had its constants been fitted without that row.
+
+These are the refits to first order, under each loss's own rule.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.solver.exact import Tangent, minimax_step
+from kanbench.fitting.solver.linearisation import left_out_errors
+from kanbench.network.graph import Floats, Network
+
+_MOST_LEVERAGE = 0.99
+_LEFT_OUT_REACH = 10.0  # so wide that only the other rows hold the constants back
+
+
+def _for_squares(tangent: Tangent) -> Floats:
+    leverages, followed = tangent.projection()
+    leftover = tangent.errors - followed
+    sizes = left_out_errors(leftover, np.minimum(leverages, _MOST_LEVERAGE))
+    return np.copysign(sizes, leftover) - leftover
+
+
+def _for_worst(tangent: Tangent) -> Floats:
+    """Only the rows that set the worst error have any say in the constants."""
+    growth = np.zeros(len(tangent.errors))
+    change, rows, support = minimax_step(tangent, 1.0)
+    for row in support.tolist():
+        without = minimax_step(tangent, _LEFT_OUT_REACH, rows, row)[0]
+        growth[row] = change[row] - without[row]
+    return np.where(growth * tangent.errors > 0, growth, 0)
+
+
+def _for_quantile(tangent: Tangent, level: float) -> Floats:
+    """A row pulls the fit by its slope, over the residuals' density at the quantile. That density comes from
+    their order statistics, with the bandwidth of Hall and Sheather."""
+    problem, normal = tangent.problem, NormalDist()
+    residuals, z = tangent.errors / problem.root_weights, normal.inv_cdf(level)
+    band = (1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z * z + 1) / len(residuals)) ** (1 / 3)
+    ends = np.clip([level - band, level + band], 0, 1)
+    sparsity = np.ptp(np.quantile(residuals, ends)) / np.ptp(ends)
+    h = np.minimum(tangent.projection()[0], _MOST_LEVERAGE)
+    return problem.root_weights * (level - (residuals < 0)) * sparsity * h / (1 - h)
+
+
+def left_out_predictions(problem: Problem, network: Network) -> Floats:
+    """The network's constants must have been fitted on this problem, which has no link."""
+    tangent = Tangent(problem, network)
+    if not tangent.constants or problem.is_exact(float(tangent.errors @ tangent.errors)):
+        return tangent.eta
+    if problem.norm is None:
+        growth = _for_squares(tangent)
+    else:
+        growth = _for_quantile(tangent, problem.norm.level) if problem.norm.level else _for_worst(tangent)
+    return tangent.eta - np.nan_to_num(growth / tangent.roots, posinf=0, neginf=0)

@@ -8,7 +8,7 @@ import pandas as pd
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.stated import meets
 from kanbench.network.agreement import Agreement
-from kanbench.report.blocks import NO_VALUE, TableBlock, number
+from kanbench.report.blocks import NO_VALUE, TableBlock, number, share
 from kanbench.report.measures import agreement_cell, agreement_columns
 from kanbench.report.results import SavedCase
 
@@ -52,18 +52,24 @@ class ScoredLadder:
         value = self.rungs.at[rung, self.case.headline]
         return NO_VALUE if pd.isna(value) else self.case.headline_text(value)
 
+    def _expected(self) -> dict[str, list[str]]:
+        """The fit's own estimate, unless a saved model is scored by another loss than it was fitted by."""
+        case, rungs = self.case, self.rungs
+        if self.model.loss != case.loss:
+            return {}
+        if case.headline == "error":
+            return {"expected": [case.headline_text(value) for value in rungs["expected_error"]]}
+        return {f"expected {case.share_name}": [share(1 - value) for value in rungs["validation_error"]]}
+
     def table(self) -> TableBlock:
         case, rungs = self.case, self.rungs
         error, label = ("rmse", "RMSE") if case.is_squared else ("deviance", "deviance")
         is_own = case.headline == "error"
-        expected = rungs["expected_error"] if is_own else 1 - rungs["validation_error"]
         columns = {
             "rung": [str(rung) for rung in rungs.index],
             "nodes": [self.size(rung) for rung in rungs.index],
             "constants": [f"{value:.0f}" for value in rungs["constants"]],
-            "expected" + f" {case.share_name}" * (not is_own): [
-                case.headline_text(value) for value in expected
-            ],
+            **self._expected(),
             f"{case.tested} {case.headline_name}": [self.score(rung) for rung in rungs.index],
         }
         if len(case.outputs) == 1:  # a mean over outputs in different units would say nothing

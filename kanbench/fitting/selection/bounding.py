@@ -9,7 +9,7 @@ from kanbench.network.constants import ONE, ZERO, Held
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.intervals import HIGH, LOW
 from kanbench.network.size import output_sizes
-from kanbench.network.surgery import single, topped
+from kanbench.network.surgery import single, topped, with_node
 
 _MOST_PIECES = 2000  # of the box, for one proof
 _SHORT_DIGITS = 12  # at which the difference of two short numbers is short again
@@ -21,7 +21,11 @@ def is_proved(problem: Problem, network: Network, low: float, high: float) -> bo
     Intervals are too wide where an input occurs twice, and less so on a smaller box. So each piece on which
     the proof fails is halved, along the input that has been halved least.
     """
-    whole = problem.wide_box
+    top, whole = network.nodes[-1], problem.wide_box
+    if (top.bias, math.inf) == (low, high) or (-math.inf, top.bias) == (low, high):
+        # Only the sign of the rest matters then, and no interval is widened past zero.
+        network = with_node(network, len(network.nodes) - 1, top._replace(bias=ZERO))
+        low, high = low - top.bias, high - top.bias
     inputs = [j for j in network.used_inputs if not problem.levels[j] and whole[j, LOW] < whole[j, HIGH]]
     pieces: list[tuple[Floats, int]] = [(whole, 0)]
     for _ in range(_MOST_PIECES):

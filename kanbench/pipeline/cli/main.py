@@ -1,6 +1,5 @@
 """The `kanbench` command. Each subcommand imports only what it needs."""
 
-import json
 import os
 import sys
 from argparse import Namespace
@@ -12,7 +11,7 @@ from typing import Any
 from kanbench.errors import InputError
 from kanbench.loss_names import DEVIANCES, MEASURES
 from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
-from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal
+from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal, structured
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
 from kanbench.pipeline.status import guarded
 from kanbench.tables.resources import resource
@@ -83,7 +82,7 @@ def _study(
         words.append("++model.dimensionless=true")
     for key in ("tolerance", "bounds"):
         if (value := getattr(options, key)) is not None:
-            words.append(f"++model.{key}={json.dumps(value, separators=(',', ':'))}")
+            words.append(structured(f"++model.{key}", value))
     if options.intervals:
         words.append(f"++model.calibration_fraction={_CALIBRATION_FRACTION}")
     if options.out is not None:

@@ -9,7 +9,7 @@ from kanbench.models.equation.model import EquationModel
 from kanbench.models.formula.renaming import formula_for
 from kanbench.models.saved import file_checksum
 from kanbench.pipeline.cli.saved import load_chosen, read_rows
-from kanbench.pipeline.plan.overrides import formula_words, key_of, literal
+from kanbench.pipeline.plan.overrides import formula_words, key_of, literal, structured
 from kanbench.pipeline.plan.scoring import check_units
 from kanbench.tables.columns import find_column, matching_columns
 
@@ -49,10 +49,15 @@ def from_saved(command: str, options: Namespace) -> tuple[dict[str, Any], list[s
         "tweedie_power": model.tweedie_power,
         "test_size": 0,
     }
+    if table["loss"] == "quantile":
+        table["quantile"] = model.quantile
     if command == "score":
         path = str(Path(options.model).absolute())
         words = [literal("model.path", path), literal("model.checksum", file_checksum(path))]
         return table, ["experiment=score", *words, f"model.rung={model.rung}"]
     constants = [f"{name}={value!r}" for name, value in model.constants_["value"].to_dict().items()]
     formula = formula_for(model, [find_column(column.name, rows.columns) for column in inputs], targets)
-    return table | _constraints(model), ["experiment=fit", *formula_words(formula, constants)]
+    words = ["experiment=fit", *formula_words(formula, constants)]
+    if (bounds := model.equation.certificate.required) != (None, None):
+        words.append(structured("++model.bounds", bounds))
+    return table | _constraints(model), words

@@ -1,5 +1,6 @@
 """Getting users' file and column names past Hydra, whose grammar rejects or rewrites many of them."""
 
+import json
 import re
 from typing import Any
 
@@ -37,3 +38,8 @@ def formula_words(formula: str | None, constants: list[str]) -> list[str]:
     words = [] if formula is None else [literal("++model.formula", formula)]
     listed = ",".join(quoted(escape(constant)) for constant in constants)
     return [*words, f"++model.constants=[{listed}]"] if constants else words
+
+
+def structured(key: str, value: object) -> str:
+    """The override that sets a number, or a list of numbers and None."""
+    return f"{key}={json.dumps(value, separators=(',', ':'))}"

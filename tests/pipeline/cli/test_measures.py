@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import mean_pinball_loss
 
 from kanbench import load
 from kanbench.study.records import read_csv
@@ -51,6 +52,19 @@ def test_compare_names_the_groups_of_each_fold_and_scores_each_group(kanbench, r
     assert sorted(groups["level"]) == sorted(set(rigs["rig"])) and (groups["ratio_mean"] < 1).all()
     for text in (printed, Path("run/report.html").read_text(encoding="utf-8")):
         assert "Fold 1 holds out" in text and "north" in text and "mean pinball loss" in text
+
+
+def test_refit_and_score_keep_the_level_and_the_bounds(kanbench, table, lean):
+    words = ["--quantile", "0.9", "--bounds", "3:", "baselines=[]"]
+    kanbench("fit", "table.csv", "--target", "y", "--out", "first", *words, *lean)
+    kanbench("refit", "first/table/kan/model.json", "table.csv", "--out", "again", "baselines=[]", *lean)
+    again = load("again/table/kan/model.json")
+    assert again.certificate.required == (3, None) and again.text().count("maximum") == 1
+    predicted = again.predict(table, warn=False)
+    assert (table["y"] < predicted).mean() == pytest.approx(0.9, abs=0.03)
+    kanbench("score", "again/table/kan/model.json", "table.csv", "--out", "scored", *lean)
+    scores = read_csv(Path("scored/metrics.csv")).iloc[-1]
+    assert scores["error"] == pytest.approx(mean_pinball_loss(table["y"], predicted, alpha=0.9))
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,9 @@ def test_calibration_rows_keep_their_outliers_and_are_seen_by_no_trial(kanbench,
 
     monkeypatch.setattr(Protocol, "fit", fit_and_note)
     monkeypatch.setattr(Protocol, "scores", score_and_note)
-    monkeypatch.setattr(KANRegressor, "calibrate", lambda m, X, y: calibrated.append(y) or calibrate(m, X, y))
+    monkeypatch.setattr(
+        KANRegressor, "calibrate", lambda m, X, y, keys: calibrated.append(y) or calibrate(m, X, y, keys)
+    )
     table["y"] += 500 * (table.index % 8 == 0) * table["b"]
     table.to_csv("table.csv", index=False)
     words = ["--intervals", "dataset.outliers=targets", "tune.trials=1", "tune.effort=0.1", "baselines=[]"]

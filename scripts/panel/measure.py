@@ -50,6 +50,9 @@ def _on_table(task: Task) -> dict[str, Any]:
         "default": errors[ladder.default],
         **{f"at_{cap}": errors[np.flatnonzero(sizes <= cap)[-1]] if sizes[0] <= cap else 1.0 for cap in CAPS},
         "stated": ladder.rungs[best].validation_errors[0],
+        "ladder": [
+            (rung.sizes[0], rung.validation_errors[0], errors[i]) for i, rung in enumerate(ladder.rungs)
+        ],
         "best_size": int(sizes[best]),
         "default_size": int(sizes[ladder.default]),
         "origin": ladder.rungs[best].origins[0],

@@ -18,14 +18,15 @@ _RESOLUTION = 1e-11  # of the null deviance: the normal equations cannot price a
 class Drops:
     """All single drops from one fit, by number, and proposals to make one or several of them."""
 
-    def __init__(self, forecast: Forecast) -> None:
+    def __init__(self, forecast: Forecast, distrust: float = 0.0) -> None:
+        """The other constants are not trusted to make up for the share `distrust` of a dropped part."""
         self.forecast, at, problem = forecast, forecast.at, forecast.problem
         self.all = find_removals(
             forecast.program, at, forecast.lengths, forecast.is_read, forecast.prices.new_input
         )
         charge(40 + 2 * len(self.all.kinds) + len(at.values) * problem.n_rows * (0.003 + 6e-5 * len(at.root)))
         self.savings = forecast.price(*self.all.savings.T)
-        self.losses = self._loss(self.all.rises)
+        self.losses = self._loss(self.all.rises + distrust * np.maximum(self.all.masses, 0))
 
     def _loss(self, rise: Floats | float) -> Floats:
         problem = self.forecast.problem

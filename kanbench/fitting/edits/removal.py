@@ -32,6 +32,7 @@ class Removals(NamedTuple):
     outside: Floats  # |c|^2 - |w|^2, and what c has to do with the residual
     fixed: Mask  # F
     rises: Floats
+    masses: Floats  # |c|^2 about its mean, for a term or a factor
 
 
 @compiled
@@ -163,8 +164,11 @@ def find_removals(
             contributions[k, i] = pull[i] * (value[i] - targets[k])
     projected = np.dot(contributions, at.basis)
     rises = np.empty(total)
+    masses, level = np.zeros(total), at.by_node[program.outputs[0]]
     for k in range(total):
         if k < len(drops):
+            mean = np.dot(contributions[k], level)
+            masses[k] = np.dot(contributions[k], contributions[k]) - mean * (mean / np.dot(level, level))
             for a in range(count):
                 images[k, a] = projected[k, a]
             lost = np.dot(contributions[k], contributions[k]) - np.dot(projected[k], projected[k])
@@ -176,4 +180,4 @@ def find_removals(
             for a in range(count):
                 images[k, a] = at.factor[column, a] * (program.theta[parts[k]] - targets[k])
         rises[k] = outside[k] + readjust(at.root, images[k], fixed[k])[0]
-    return Removals(kinds, parts, targets, savings, images, outside, fixed, rises)
+    return Removals(kinds, parts, targets, savings, images, outside, fixed, rises, masses)

@@ -23,6 +23,7 @@ _SURE_SHARE = (
 )  # of the pairs are the best by screening. It ignores the present constants, so it can err.
 _HIDDEN_SOURCE_CHANCE = 0.3
 _MULTIPLIERS = ("linear", "linear", "exp", "reciprocal")  # 1 + d, exp(d) and 1 / (1 - d) agree for small d
+_MULTIPLIER_NODES = {"linear": 0, "exp": 1, "reciprocal": 2}
 
 
 def open_argument(place: Place, centre: float, network: Network) -> tuple[Network, int]:
@@ -57,9 +58,10 @@ class Site:
             self.cost = (length + JOIN_COST, nodes + self.cost[1])
             self.offset_cost = (1.5 + JOIN_COST, 2.0)
         else:
-            self.cost = 1.5 * JOIN_COST + 2 * NODE_COST, 0.0
             if allows("exp") and allows("power", -1):
                 self.multiplier = _MULTIPLIERS[forecast.choose(range(len(_MULTIPLIERS)))]
+            nodes = _MULTIPLIER_NODES[self.multiplier] + (self.kind == NODE_MULTIPLIER)
+            self.cost = 1.5 * JOIN_COST + (2 + nodes) * NODE_COST, float(nodes)
 
     @cached_property
     def place(self) -> Place:

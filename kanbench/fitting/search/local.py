@@ -41,6 +41,7 @@ _RIDGE_CHANCE, _MERGE_CHANCE, _RESTRUCTURE_CHANCE, _WAVE_CHANCE = 0.8, 0.4, 0.7,
 _WIDTH, _TRIES = 2, 5  # edits refitted in a round: once one has paid, and at most
 _BRIEF, _POLISH, _CONVERGE = 4, 6, 20  # solver steps to try an edit, after it is chosen, and at a standstill
 _CHEAP_PASS = 60  # microseconds. Where a pass costs less, the solver gets more steps, up to fourfold.
+_DISTRUST = 0.3  # see `Drops`; most rounds draw far less
 _STALLS = 2  # rounds without progress that end a descent
 _FAILURE_DISCOUNT = 0.25  # on an edit's promise, for each time that it has failed
 _REWRITE_SIZE, _REWRITES = 70, 3  # up to this size, this many rewrites are tried at a standstill
@@ -158,13 +159,12 @@ class LocalSearch:
         return True
 
     def _proposals(self, room: float) -> list[Proposal]:
-        forecast = self.forecast
         rng = self.rng
+        forecast = self.forecast
         boldness = 1 + (self.problem.n_rows > _MANY_ROWS)
-        forecast.room, proposals = room + 2, []
+        forecast.room, proposals = room, []
         additions = find_additions(forecast, boldness * _PAIRS) if room > 0 else []
         proposals += propose_additions(forecast, additions, boldness * _BATCH)
-        forecast.room = room
         numeric = [addition for addition in additions if not addition.source.is_categorical]
         for site, source in ((a.site, a.source) for a in numeric[:6]):
             if site.kind in (TERM_MULTIPLIER, NODE_MULTIPLIER):  # a plain factor is shorter than 1 + c*g(u)
@@ -223,9 +223,13 @@ class LocalSearch:
         self._failures[proposal.key] += 1
         return False
 
+    def _distrust(self) -> float:
+        """A large part that seems redundant seldom is, but in an exact fit it is all that is left to drop."""
+        return _DISTRUST * self.rng.random() ** 3 * (not self.problem.is_exact(self.now.deviance))
+
     def _trim(self) -> bool:
         """Drop what does not pay for itself."""
-        drops = Drops(self.forecast)
+        drops = Drops(self.forecast, self._distrust())
         paying = [k for k in drops.paying() if not self._failures[drops.key(k)]]
         if not paying:
             return False
@@ -240,7 +244,7 @@ class LocalSearch:
 
     def cut(self, nodes: float, scatter: float = 0.0) -> bool:
         """Drop about that many nodes' worth of the least useful parts, whatever it does to the score."""
-        drops = Drops(self.forecast)
+        drops = Drops(self.forecast, self._distrust())
         order = drops.cheapest(scatter)
         for chosen in [drops.together(order, nodes), *([k] for k in order[:4])] if order else []:
             proposal = drops.proposal(chosen)

@@ -50,7 +50,7 @@ def _fold_factor(factor: Shape, alone: bool) -> tuple[Shape, float, float]:
     )
 
 
-def _fold_node(node: Node) -> Node:
+def _fold_node(node: Node, n_inputs: int) -> Node:
     bias, terms = node.bias, []
     for term in node.terms:
         weight, factors = term.weight, list[Factor]()
@@ -63,6 +63,9 @@ def _fold_node(node: Node) -> Node:
         if linear := lone_linear(term):
             bias = bias - weight * linear.shift
             factors = [Shape(linear.source)]
+        factors.sort(
+            key=lambda f: isinstance(f, Shape) and f.is_linear and (f.shift != 0 or f.source >= n_inputs)
+        )  # sums last
         terms.append(Term(weight, tuple(factors)))
     return node._replace(bias=bias, terms=tuple(terms))
 
@@ -75,7 +78,9 @@ def fold(network: Network) -> Network:
     for _ in range(min(len(network.nodes), 4) + 1):
         simple = simplify(network, final=True)
         before = network
-        network = Network(simple.n_inputs, tuple(map(_fold_node, simple.nodes)), simple.outputs)
+        network = Network(
+            simple.n_inputs, tuple(_fold_node(node, simple.n_inputs) for node in simple.nodes), simple.outputs
+        )
         if network == before:
             break
     return network

@@ -92,7 +92,7 @@ def worth_finishing(members: Sequence[Candidate], errors: Floats, rows: int) -> 
     if beyond := [
         i
         for i in range(best + 1, len(sizes))
-        if deviances[i] < _CLOSER * deviances[best] and sizes[i] <= longest
+        if deviances[i] < _CLOSER * deviances[best] and sizes[i] <= longest and errors[i] < 1
     ]:
         chosen |= {min(beyond, key=errors.__getitem__), min(beyond, key=deviances.__getitem__)}
     return sorted(chosen)

@@ -7,6 +7,7 @@ from kanbench.errors import InputError
 from kanbench.fitting.problem.losses import Loss, make_loss
 from kanbench.limits import Limits, check_ends, check_widths, counts
 from kanbench.loss_names import DEVIANCES, WORST
+from kanbench.network.library import FUNCTIONS
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.
 LIBRARY: dict[str, tuple[str, float]] = {
@@ -18,8 +19,7 @@ LIBRARY: dict[str, tuple[str, float]] = {
     "1/sqrt(x)": ("power", -0.5),
     "x^1.5": ("power", 1.5),
     "x^p": ("power", math.nan),
-    **{name: (name, 1) for name in ("exp", "log", "abs", "ramp", "step", "sin", "cos", "tan", "tanh")},
-    **{name: (name, 1) for name in ("atan", "asin", "acos", "atanh", "gaussian", "sinh", "cosh")},
+    **{name: (name, 1) for name, function in FUNCTIONS.items() if name != "power" and function.cost is not None},
     "sign": ("step", 1),  # the same jump, which is printed as an indicator
 }
 # Names for whole libraries

@@ -20,6 +20,7 @@ from kanbench.network.surgery import reading
 _MOST_INPUTS = 150  # that a search reads
 _FEW_GAPS = 0.15  # if no more of the rows have a gap, all inputs are kept
 _ROUNDS, _MOST_ROUNDS = 1.5, 6  # of pruning and regridding: for the root of the effort, and at most
+_SHRINKAGE = 0.4  # of a regime row's first error, which it may keep without becoming an outlier
 _LONG_REFIT = 25  # solver steps, when the spline network is the result
 
 
@@ -86,16 +87,21 @@ def complete_rows(problem: Problem, inputs: Ints | slice = slice(None)) -> Mask:
 
 
 def _train(searched: Problem, rounds: int, rng: np.random.Generator) -> tuple[Network, Weighting]:
-    """By iteratively reweighted least squares, from the median, so that no outlier can bend it first."""
-    weighting = weighted(searched, np.full(searched.n_rows, np.median(searched.y)))
+    """By iteratively reweighted least squares, from the median, so that no outlier can bend it first.
+
+    A regime that is half fitted no longer stands out as one. So its rows stay in while their errors shrink.
+    """
+    predicted = np.full(searched.n_rows, np.median(searched.y))
+    weighting = weighted(searched, predicted)
+    allowed = np.zeros(searched.n_rows)
 
     def reweigh(network: Network) -> Problem:
-        nonlocal weighting
-        trusted = weighting.noise.is_explained
-        weighting = weighted(searched, network.predict(searched.X)[:, 0], trusted)
-        weighting = weighting._replace(
-            noise=weighting.noise._replace(is_explained=trusted | weighting.noise.is_explained)
+        nonlocal weighting, predicted, allowed
+        allowed = np.maximum(
+            allowed, _SHRINKAGE * np.abs(searched.y - predicted) * weighting.noise.is_explained
         )
+        predicted = network.predict(searched.X)[:, 0]
+        weighting = weighted(searched, predicted, np.abs(searched.y - predicted) < allowed)
         return weighting.problem
 
     spline = fit_splines(weighting.problem, rng, rounds, reweigh).network

@@ -19,7 +19,11 @@ LIBRARY: dict[str, tuple[str, float]] = {
     "1/sqrt(x)": ("power", -0.5),
     "x^1.5": ("power", 1.5),
     "x^p": ("power", math.nan),
-    **{name: (name, 1) for name, function in FUNCTIONS.items() if name != "power" and function.cost is not None},
+    **{
+        name: (name, 1)
+        for name, function in FUNCTIONS.items()
+        if name != "power" and function.cost is not None
+    },
     "sign": ("step", 1),  # the same jump, which is printed as an indicator
 }
 # Names for whole libraries

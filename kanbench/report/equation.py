@@ -77,7 +77,7 @@ def proof_blocks(model: EquationModel) -> list[Block]:
         "While every input is within its proved range, interval arithmetic proves that the printed equation "
         "is defined and that each output stays within these bounds."
     )
-    between = " Nothing is proved between two valid ranges of one input." * bool(model.validity.gaps)
+    between = " Between two valid ranges of one input lies a pole or a jump." * bool(model.validity.gaps)
     caption = "The bounds need not be reached. The proof says nothing of the equation's accuracy."
     return [
         Text(sentence + between),

@@ -22,6 +22,7 @@ from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.weighting import weighted
 from kanbench.fitting.search.archive import Archive
 from kanbench.fitting.search.objective import Candidate
+from kanbench.fitting.solver.jumps import place_jumps
 from kanbench.fitting.starts import plain
 from kanbench.fitting.starts.compositions import compositions
 from kanbench.fitting.starts.monomials import monomial_ratios
@@ -211,7 +212,7 @@ class Schedule:
     def _reweigh(self, rivals: list[Candidate]) -> None:
         """The rows' noise is judged by whichever of these equations is likeliest under its own noise."""
         given = self.pilot.searched
-        predictions = [rival.network.predict(given.X)[:, 0] for rival in rivals]
+        predictions = [place_jumps(given, rival.network).predict(given.X)[:, 0] for rival in rivals]
         misfits = [
             likeliest_floor(given.y, p, given.root_weights)[1] + r.length
             for p, r in zip(predictions, rivals, strict=True)

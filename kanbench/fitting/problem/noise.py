@@ -123,10 +123,10 @@ def judge_noise(
         or np.ptp(y[~is_far]) == 0  # the far rows are then all that there is to learn
     ):
         return Noise(floor, nothing, nothing)
-    explained = nothing if trusted is None else trusted
+    explained = nothing
     for is_side in (targets > fitted, targets < fitted):
         if (is_far & is_side).any():
             places = np.column_stack([X, predicted])
             suspicion = sizes * is_side * (sizes > _SUSPECT * level)
             explained = explained | (is_far & in_regime(places, (*levels, 0), suspicion, is_far & is_side))
-    return Noise(floor, is_far & ~explained, explained)
+    return Noise(floor, is_far & ~explained & (trusted is None or ~trusted), explained)

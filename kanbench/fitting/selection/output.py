@@ -17,6 +17,8 @@ from kanbench.fitting.selection.rungs import worth_finishing
 from kanbench.fitting.selection.stated import Judged
 from kanbench.loss_names import WORST
 from kanbench.network.graph import Floats, Network
+from kanbench.fitting.solver.jumps import place_jumps
+from kanbench.network.graph import Floats, Network
 
 _MOST_VALIDATION_ROWS = 100_000
 
@@ -62,7 +64,7 @@ def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | N
         if complete_rows(narrow).all()
         else replace(narrow.subset(has_inputs), X=np.nan_to_num(narrow.X[has_inputs]))
     )
-    predicted = schedule.best.network.predict(given.X)[:, 0]
+    predicted = place_jumps(given, schedule.best.network).predict(given.X)[:, 0]
     whole, noise = weighted(given, predicted)
     held_out = np.flatnonzero(pilot.is_validation[has_inputs][~noise.is_outlier])[:_MOST_VALIDATION_ROWS]
     searched = schedule.problem

@@ -8,7 +8,8 @@ import numpy as np
 from kanbench.equations.validity import Gap, Interval, Region, Validity
 from kanbench.models.equation.ranges import carried_outwards
 from kanbench.models.equation.regions import learn_regions
-from kanbench.network.graph import Floats, Mask, Network, Table
+from kanbench.network.constants import is_held
+from kanbench.network.graph import Floats, Mask, Network, Shape, Table
 from kanbench.network.ladder import Certificate, Ladder
 
 _BEYOND_TARGETS = 0.5  # of their range: a prediction farther out is far from the data
@@ -18,7 +19,7 @@ _VERSION_1_MARGIN = 0.1  # of an input's range, by which the boxes of those file
 @dataclass(frozen=True)
 class Domain:
     ranges: tuple[Interval, ...]  # for each input
-    gaps: tuple[Gap, ...]  # those that a certificate leaves out, widened to the rows on each side
+    gaps: tuple[Gap, ...]  # around each pole and jump, out to the rows on each side
     targets: tuple[Interval, ...]  # for each output
     regions: dict[tuple[int, ...], tuple[Region, ...]]  # for each set of inputs that a rung uses
     seen: tuple[Gap, ...] = ()  # the rows' own range, of each input whose range was set by hand
@@ -39,7 +40,9 @@ class Domain:
         beyond = carried_outwards(X, imputed, by_hand) if by_hand else X[:0]
         rungs = ladder.rungs if ladder else ()
         given = [x if gap.all() else x[~gap] for x, gap in zip(X.T, imputed.T, strict=True)]
-        gaps = {_widened(gap, given[gap[0]]) for rung in rungs for gap in rung.certificate.gaps}
+        gaps = {
+            _widened(gap, given[gap[0]]) for rung in rungs for gap in _holes(rung.network, rung.certificate)
+        }
         regions = {}
         for inputs in sorted({rung.network.used_inputs for rung in rungs} or {spline.used_inputs}):
             columns = list(inputs)
@@ -56,7 +59,8 @@ class Domain:
     def validity(self, network: Network, certificate: Certificate | None) -> Validity:
         """Nothing is valid where the equation was not proved."""
         inputs, ranges = network.used_inputs, self.ranges
-        gaps = {self._around(gap) for gap in (certificate.gaps if certificate else ()) if gap[0] in inputs}
+        gaps = {self._around(gap) for gap in _holes(network, certificate) if gap[0] in inputs}
+        gaps = {gap for gap in gaps if gap[1] < gap[2]}
         if certificate:
             held = np.clip(ranges, *np.array(certificate.box).T[:, :, None])
             ranges = tuple(map(tuple, held.tolist()))
@@ -102,6 +106,20 @@ def _reach(targets: Floats, predicted: Floats) -> Interval:
     return _ends(
         np.append(targets, predicted[((predicted > 0) | (low <= 0)) & ((predicted < 0) | (high >= 0))])
     )
+
+
+def _holes(network: Network, certificate: Certificate | None) -> list[Gap]:
+    """What the proof leaves out, and each fitted jump: the rows cannot say where between two of them it
+    is."""
+    jumps = [
+        (f.source, f.shift, f.shift)
+        for f in network.factors()
+        if isinstance(f, Shape)
+        and f.function == "step"
+        and f.source < network.n_inputs
+        and not is_held(f.shift)
+    ]
+    return [*certificate.gaps, *jumps] if certificate else []
 
 
 def _widened(gap: Gap, values: Floats) -> Gap:

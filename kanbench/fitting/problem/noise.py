@@ -63,9 +63,8 @@ def _spread(values: Floats) -> float:
     return _NORMAL_MAD * float(np.median(np.abs(values))) + 1e-300
 
 
-def likeliest_floor(y: Floats, predicted: Floats, root_weights: Floats) -> tuple[float, float, float]:
-    """The floor; minus twice its log-likelihood, with the Jacobian of the scale; and the floor to weight
-    by."""
+def likeliest_floor(y: Floats, predicted: Floats, root_weights: Floats) -> tuple[float, float]:
+    """The floor to weight by, and minus twice its log-likelihood, with the Jacobian of the scale."""
     y = y[:_SAMPLE]
     predicted = predicted[:_SAMPLE]
     root_weights = root_weights[:_SAMPLE]
@@ -85,7 +84,7 @@ def likeliest_floor(y: Floats, predicted: Floats, root_weights: Floats) -> tuple
     totals = np.array(costs)[:, is_near].sum(axis=1)  # a row that is far off on every scale has no say
     best = int(totals.argmin())
     taken = best if totals[0] - totals[best] > _SIGNIFICANT + _EVIDENCE * len(y) * spreads[best] else 0
-    return options[best], float(costs[taken].sum()), options[taken]
+    return options[taken], float(costs[taken].sum())
 
 
 def _noise_level(sizes: Floats, least: float) -> float:
@@ -108,9 +107,9 @@ def judge_noise(
     """The `trusted` rows are no outliers, whatever their errors."""
     nothing = np.zeros(len(y), dtype=bool)
     predicted = np.nan_to_num(predicted, posinf=1e150, neginf=-1e150)
-    scale, _, floor = likeliest_floor(y, predicted, root_weights)
-    targets = _scaled(y, scale)
-    fitted = _scaled(predicted, scale)
+    floor, _ = likeliest_floor(y, predicted, root_weights)
+    targets = _scaled(y, floor)
+    fitted = _scaled(predicted, floor)
     low, high = np.quantile(targets, [0.02, 0.98])
     # Where the equation itself points beyond the usual targets, it may be off by as much again.
     sizes = root_weights * np.maximum(np.abs(targets - fitted) - np.abs(fitted - fitted.clip(low, high)), 0)

@@ -95,3 +95,14 @@ def test_random_laws_with_gaps_regimes_and_outliers(seed):
     result = check_draw(seed)
     assert not result.absurd
     assert 1 / 3 < result.stated / result.actual < 3
+
+
+def test_the_stretch_in_which_a_jump_may_lie_is_flagged():
+    x = np.r_[np.linspace(0, 4, 60), np.linspace(4.5, 8, 60)][:, None]
+    model = KANRegressor(library=["x", "step"]).fit(x, x[:, 0] + 20 * (x[:, 0] > 4.2))
+    assert model.flags(np.array([[4.0], [4.1], [4.4], [4.5]]))["out_of_range"].tolist() == [
+        False,
+        True,
+        True,
+        False,
+    ]

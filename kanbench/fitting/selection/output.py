@@ -15,9 +15,8 @@ from kanbench.fitting.selection.bounding import clamp_size
 from kanbench.fitting.selection.errors import estimated_errors
 from kanbench.fitting.selection.rungs import worth_finishing
 from kanbench.fitting.selection.stated import Judged
-from kanbench.loss_names import WORST
-from kanbench.network.graph import Floats, Network
 from kanbench.fitting.solver.jumps import place_jumps
+from kanbench.loss_names import WORST
 from kanbench.network.graph import Floats, Network
 
 _MOST_VALIDATION_ROWS = 100_000

@@ -1,5 +1,6 @@
 """What a model keeps of its training rows, to tell where each of its equations is valid."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -60,7 +61,6 @@ class Domain:
         """Nothing is valid where the equation was not proved."""
         inputs, ranges = network.used_inputs, self.ranges
         gaps = {self._around(gap) for gap in _holes(network, certificate) if gap[0] in inputs}
-        gaps = {gap for gap in gaps if gap[1] < gap[2]}
         if certificate:
             held = np.clip(ranges, *np.array(certificate.box).T[:, :, None])
             ranges = tuple(map(tuple, held.tolist()))
@@ -111,14 +111,12 @@ def _reach(targets: Floats, predicted: Floats) -> Interval:
 def _holes(network: Network, certificate: Certificate | None) -> list[Gap]:
     """What the proof leaves out, and each fitted jump: the rows cannot say where between two of them it
     is."""
-    jumps = [
-        (f.source, f.shift, f.shift)
-        for f in network.factors()
-        if isinstance(f, Shape)
-        and f.function == "step"
-        and f.source < network.n_inputs
-        and not is_held(f.shift)
-    ]
+    steps = (f for f in network.factors() if isinstance(f, Shape) and f.function == "step")
+    jumps = []
+    for step in steps:
+        if step.source < network.n_inputs and not is_held(step.shift):
+            low, high = sorted([step.shift, math.nextafter(step.shift, step.scale * math.inf)])
+            jumps.append((step.source, low, high))
     return [*certificate.gaps, *jumps] if certificate else []
 
 

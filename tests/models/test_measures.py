@@ -195,9 +195,7 @@ def test_the_measures_apply_to_a_formula():
     y = 2 * X["a"] ** 1.5 * (1 + 0.05 * noise(300))
     given = {"formula": "C * a**m", "constants": {"C": None, "m": 1}}
     low = fit(X, y, loss="quantile", quantile=0.1, **given)
-    assert (y < low.predict(X)).mean() == pytest.approx(0.1, abs=0.01) and low.constants_[
-        "std_error"
-    ].isna().all()
+    assert (y < low.predict(X)).mean() == pytest.approx(0.1, abs=0.01)
     worst, usual = (fit(X, y, loss=loss, **given) for loss in ("max_relative_error", "relative_error"))
     errors = [np.sort(np.abs(model.predict(X) / y - 1)) for model in (worst, usual)]
     assert errors[0][-3] == pytest.approx(errors[0][-1], rel=1e-3) and errors[0][-1] < errors[1][-1]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from kanbench.fitting.given.slopes import Slopes
 from kanbench.fitting.problem.losses import IDENTITY
@@ -27,6 +27,8 @@ _ROWS_PER_BLOCK = 2048
 _MOST_FACTORED = 20_000  # rows. On more, J'J is summed, which is quicker than QR but keeps half the digits.
 _RESOLUTIONS = {True: 1e-11, False: 2e-7}  # the least singular value that is not rounding, by whether QR ran
 _INVOLVED = 1e-6  # of a constant's squared length, in the directions that the rows do not determine
+_NORMAL_QUARTILES = 1.349  # standard deviations apart
+_PASSED_THROUGH = 0.5  # of such a row's density, which still keeps H from being singular
 _DECIMALS = 7  # of a correlation
 
 
@@ -58,8 +60,7 @@ class Information(NamedTuple):
         return is_repeat
 
 
-def information(problem: Problem, network: Network, positions: Sequence[int]) -> Information:
-    """The network gives the mean, with any link written in."""
+def _of_squares(problem: Problem, network: Network, positions: Sequence[int]) -> Information:
     loss, count = replace(problem.loss, link=IDENTITY), len(positions)
     is_factored = problem.n_rows <= _MOST_FACTORED
     total: Any = np.zeros((count, count))
@@ -88,8 +89,51 @@ def information(problem: Problem, network: Network, positions: Sequence[int]) ->
         root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * vectors.T
     # Against a constraint, what is left of the gradient is not from rounding.
     gradient = np.zeros(count) if problem.is_constrained else np.nan_to_num(gradient / units)
-    squares = math.nan if problem.norm else squares  # these errors hold only for least squares
     return Information(root, gradient, lengths, squares, problem.n_rows)
+
+
+def _densities(residuals: Floats, level: float) -> Floats:
+    """Each row's part in the density of the noise at its quantile: a normal kernel, whose width follows Hall
+    and Sheather."""
+    z = ndtri(level)
+    shape = 1.5 * np.exp(-z * z) / (2 * math.pi) / (2 * z * z + 1)
+    reach = (ndtri((1 + COVERAGE) / 2) ** 2 * shape / len(residuals)) ** (1 / 3)
+    reach = min(reach, 0.9 * level, 0.9 * (1 - level))
+    spread = min(residuals.std(), np.ptp(np.quantile(residuals, [0.25, 0.75])) / _NORMAL_QUARTILES)
+    # A normal kernel with this width has the variance of a flat one between those two quantiles.
+    width = (ndtri(level + reach) - ndtri(level - reach)) * spread / math.sqrt(12)
+    return np.exp(-0.5 * (residuals / width) ** 2) / (width * math.sqrt(2 * math.pi))
+
+
+def _of_quantile(problem: Problem, network: Network, positions: Sequence[int], level: float) -> Information:
+    """Powell's sandwich, which allows the noise to vary: the covariance is level * (1 - level) times
+    inverse(H) M inverse(H), with M = J'WWJ and H = J'WFJ for the densities F."""
+    residuals = problem.y - network.predict(problem.X)[:, 0]
+    densities = _densities(residuals, level)
+    # The fit passes through one row for each constant, which is no evidence of any density there.
+    densities[np.argsort(np.abs(residuals))[: len(positions)]] *= _PASSED_THROUGH
+    outer, inner = (
+        _of_squares(replace(problem, weights=problem.weights * factors), network, positions)
+        for factors in (problem.weights, np.nan_to_num(densities))
+    )
+    if not np.array_equal(inner.lengths > 0, outer.lengths > 0):  # too few rows lie near the quantile
+        return outer._replace(squares=math.nan)
+    half = inner.root * inner.lengths / np.where(outer.lengths > 0, outer.lengths, 1.0)
+    root = np.linalg.pinv(outer.root.T, outer.resolution) @ half.T @ half
+    norms = np.linalg.norm(root, axis=0)
+    squares = level * (1 - level) * problem.n_rows
+    return Information(
+        root / np.where(norms > 0, norms, 1.0), 0 * norms, outer.lengths * norms, squares, problem.n_rows
+    )
+
+
+def information(problem: Problem, network: Network, positions: Sequence[int]) -> Information:
+    """The network gives the mean, with any link written in. A worst error rests on a few rows, and gives no
+    standard errors."""
+    if problem.norm and problem.norm.level and positions:
+        return _of_quantile(problem, network, positions, problem.norm.level)
+    known = _of_squares(problem, network, positions)
+    return known._replace(squares=math.nan) if problem.norm else known
 
 
 def estimates(values: Mapping[str, float], known: Information) -> Estimates:

@@ -38,15 +38,8 @@ from kanbench.network.ladder import Rung
 from kanbench.network.size import output_sizes
 
 ORIGIN = "the given formula"
-_OTHER_VALUES = (
-    1.0,
-    0.5,
-    10.0,
-    -1.0,
-    1e3,
-    -1e3,
-    1e6,
-)  # for a part whose neutral value is undefined, as in 1/(x + 0)
+# For a part whose neutral value is undefined, as in 1/(x + 0)
+_OTHER_VALUES = (1.0, 0.5, 10.0, -1.0, 1e3, -1e3, 1e6)
 _LEVERAGE_ROWS = 20_000
 
 
@@ -168,9 +161,7 @@ def fit_formula(
     if start is not None or not settings.symbolic:
         raise InputError("A formula has no spline stage, so it takes neither a network nor symbolic=False.")
     began, seconds = began or time.time(), settings.max_time or math.inf
-    order = np.random.default_rng(settings.seed).permutation(
-        len(X)
-    )  # so that the first rows are a fair sample
+    order = np.random.default_rng(settings.seed).permutation(len(X))  # the first rows are a fair sample
     weights = None if weights is None else weights[order]
     validation = None if validation is None else validation[order]
     table = PiecewiseProblem.of(X[order], Y[order, 0], settings, weights, tuple(levels or ()), monotone)

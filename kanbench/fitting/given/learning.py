@@ -17,14 +17,17 @@ from kanbench.fitting.given.gauge import gauged, holding, learned_values, with_p
 from kanbench.fitting.given.refining import before_link, deviance, refined, with_fitted, with_proof_if_plain
 from kanbench.fitting.given.subdivision import PiecewiseProblem
 from kanbench.fitting.given.targets import target_for
+from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.selection.forms import without_zeros
 from kanbench.fitting.selection.rounding import rounded
 from kanbench.fitting.trace import Trace
 from kanbench.formulas.lowering import Draft, printed_network, working_network
 from kanbench.formulas.tree import Call, Expression, Learned, Negative, Sum, children, walk
 from kanbench.network import surgery
+from kanbench.network.agreement import measured_error
 from kanbench.network.constants import ONE, ZERO, is_held
 from kanbench.network.graph import Mask, Network
+from kanbench.network.ladder import Rung
 from kanbench.network.size import output_sizes
 
 _ROUNDS = (0.15, 0.35, 1.0)  # shares of the effort
@@ -67,6 +70,17 @@ def _exponent_of(network: Network) -> Network:
     if not root.terms:
         return surgery.single(network.n_inputs, math.log(root.bias))
     return surgery.ordered(network, (root.terms[0].factors[0].source,))
+
+
+def _optimism(problem: Problem, rung: Rung) -> float:
+    """The deviance that a search expects of its equation on new rows, over that on its own."""
+    predicted, settings = rung.network.predict(problem.X)[:, 0], problem.settings
+    if problem.norm:
+        fitted = measured_error(settings.loss, settings.quantile, problem.y, predicted, problem.weights)
+        return (rung.errors[0] / fitted) ** 2 if fitted else 1.0
+    return rung.validation_errors[0] / problem.unexplained(
+        float(problem.weights @ problem.loss.deviance(problem.y, predicted))
+    )
 
 
 class Learner:
@@ -120,27 +134,29 @@ class Learner:
         if rows.sum() < 2:
             return []
         seed = int(self.rng.integers(2**31))
-        settings = replace(
-            problem.settings, effort=effort, max_size=room, max_time=seconds, loss=target.loss, seed=seed
-        )
-        settings = replace(settings, tolerance=None, bounds=None)  # they are the whole formula's
+        settings = replace(problem.settings, effort=effort, max_size=room, max_time=seconds, seed=seed)
+        # A tolerance and bounds are the whole formula's.
+        settings = replace(settings, loss=target.loss, quantile=target.quantile, tolerance=None, bounds=None)
         X, y, weights = problem.X[rows][:, inputs], target.values[rows], target.weights[rows]
         levels = tuple(problem.levels[j] for j in inputs)
         validation = None if self.validation is None or self.validation[rows].all() else self.validation[rows]
         monotone = (problem.monotone[inputs] * target.direction).tolist()
+        box = problem.tight_box[inputs].tolist()
+        ranges = {
+            k: (low, high)
+            for k, (low, high, *_) in enumerate(box)
+            if low < X[:, k].min() or high > X[:, k].max()
+        }
         result = find_equations(
-            X, y[:, None], settings, weights, levels, monotone, validation, judges_noise=False
+            X, y[:, None], settings, weights, levels, monotone, validation, judges_noise=False, ranges=ranges
         )
         assert result.ladder is not None
         self.traces += result.traces
         inner, found = result.problems[0], []
         for rung in result.ladder.rungs:
-            fitted = inner.unexplained(
-                float(inner.weights @ inner.loss.deviance(inner.y, rung.network.predict(inner.X)[:, 0]))
-            )
             part = _exponent_of(rung.network) if target.is_exponent else rung.network
             part = surgery.reading(part, inputs, problem.n_inputs)
-            found += self._filled(now, learned, part, rung.validation_errors[0] / fitted)
+            found += self._filled(now, learned, part, _optimism(inner, rung))
         return found
 
     def grow(self, draft: Draft) -> list[Grown]:

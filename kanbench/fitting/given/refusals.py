@@ -55,7 +55,7 @@ def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input
     if (piece := problem.cover(network, problem.tight_box, with_constraints=False)[1]) is not None:
         raise InputError(
             f"The formula for {output!r} is undefined {_cause(network, piece, inputs)}.{fitted} "
-            "It must be defined wherever each input is within the range of the rows. "
+            "It must be defined wherever each input is within the range of the rows, or the one in `ranges`. "
             "Change it, give other starting values, or fit the rows on one side."
         )
     if not (

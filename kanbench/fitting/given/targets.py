@@ -14,6 +14,7 @@ from kanbench.fitting.problem.losses import IDENTITY, LOG
 from kanbench.fitting.problem.problem import Problem
 from kanbench.formulas.lowering import Draft, working_network
 from kanbench.formulas.tree import Learned
+from kanbench.loss_names import RELATIVE, WORST
 from kanbench.network import surgery
 from kanbench.network.constants import ONE, ZERO
 from kanbench.network.graph import Floats, Shape, Term
@@ -28,6 +29,7 @@ class Target(NamedTuple):
     loss: str
     direction: int  # of the formula as the part grows, or 0 if that varies
     is_exponent: bool = False  # the search's equation is exp(part)
+    quantile: float = 0.5
 
 
 class _Response:
@@ -83,4 +85,13 @@ def target_for(problem: Problem, draft: Draft, learned: Learned) -> Target:
         weights = problem.weights * rest ** (2 - problem.loss.family)
         return Target(problem.y / rest, weights, problem.settings.loss, 1, is_exponent)
     roots, residuals = problem.loss.working(problem.y, eta, problem.root_weights)
-    return Target(part + residuals / (roots * slope), (roots * slope) ** 2, "squared_error", direction)
+    values, name = part + residuals / (roots * slope), problem.settings.loss
+    if problem.norm and (level := problem.norm.level) and (direction or level == 0.5):
+        level = level if direction > 0 else 1 - level
+        return Target(values, problem.weights * np.abs(slope), "quantile", direction, quantile=level)
+    # A worst error takes no weights, so it carries over only where all rows would have the same.
+    if name in WORST and np.allclose(
+        sizes := np.abs(roots * slope * (values if name in RELATIVE else 1)), sizes[0], atol=0
+    ):
+        return Target(values, np.ones(len(values)), name, direction)
+    return Target(values, (roots * slope) ** 2, "squared_error", direction)

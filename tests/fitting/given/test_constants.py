@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import curve_fit, minimize
+from scipy.stats import norm
 from scipy.stats import t as student
 
 from kanbench import KANRegressor
@@ -172,3 +173,16 @@ def test_a_direction_is_met_at_the_constrained_optimum():
 def test_too_few_rows_are_refused():
     with pytest.raises(InputError, match="3 constants, but only 2 rows"):
         fit("a + b*x**c", ["a", "b", "c"], x[:4], np.array([1, 2, np.nan, np.nan]))
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_a_quantile_has_the_errors_of_its_theory_under_noise_that_varies(level):
+    rng = np.random.default_rng(0)
+    u = rng.random(6000)
+    spread, J = 0.2 + u, np.array([u**0, u])
+    table = fit(
+        "a + b*x", ["a", "b"], u + spread * rng.normal(size=len(u)), u, loss="quantile", quantile=level
+    ).constants_
+    inverse = np.linalg.inv(J * norm.pdf(norm.ppf(level)) / spread @ J.T)
+    covariance = level * (1 - level) * inverse @ J @ J.T @ inverse
+    np.testing.assert_allclose(table["std_error"], np.sqrt(covariance.diagonal()), rtol=0.25)

@@ -59,3 +59,10 @@ def test_a_direction_holds_for_the_whole_equation():
     model = fit("a * u * learn(v)", ["a"], y, monotonic_cst={"v": 1})
     line = pd.DataFrame({"u": 2.0, "v": np.linspace(v.min(), v.max(), 500), "w": 2.0})
     assert (np.diff(model.model_.predict(line, warn=False)) >= 0).all() and model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_part_follows_a_quantile_where_the_mean_has_nothing_to_learn(sign):
+    y = 2 * u + (v - 0.9) * NOISE
+    model = fit(f"a*u + {sign}*learn(v)", ["a"], y, loss="quantile", quantile=0.85)
+    assert np.std(model.predict(X) - 2 * u - 1.036 * (v - 0.9)) < 0.4

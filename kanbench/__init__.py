@@ -5,6 +5,7 @@ from typing import Any
 
 # Resolved on first use, so that `kanbench --help` and `kanbench predict` start quickly.
 _HOMES = {
+    "KANClassifier": "kanbench.models.classifier",
     "KANRegressor": "kanbench.models.kan",
     "load": "kanbench.models.equation.storage",
     "load_dataset": "kanbench.tables.datasets.dataset",

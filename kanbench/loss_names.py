@@ -4,10 +4,11 @@ from typing import Literal, get_args
 
 Deviance = Literal["poisson", "gamma", "tweedie"]
 Measure = Literal["relative_error", "absolute_error", "quantile", "max_error", "max_relative_error"]
-LossName = Literal["squared_error", Deviance, Measure]
+LossName = Literal["squared_error", Deviance, Measure, "log_loss"]
 LOSS_NAMES: tuple[LossName, ...] = get_args(LossName)
 
 DEVIANCES: tuple[str, ...] = get_args(Deviance)  # with a log link
+LOG_LOSS: LossName = "log_loss"  # of two classes, as 0 and 1
 MEASURES: tuple[str, ...] = get_args(Measure)  # the engineer's
 RELATIVE = ("relative_error", "max_relative_error")  # of (predicted - measured) / measured
 WORST = ("max_error", "max_relative_error")

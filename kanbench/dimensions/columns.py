@@ -31,6 +31,7 @@ def read_quantities(
     numeric = [(j, column) for j, column in enumerate(inputs) if not column.levels]
     columns = numeric + [(-1, column) for column in outputs]
     texts = {c.name: c.unit or given.get(c.name, split_unit(c.name)[1] or None) for _, c in columns}
+    texts |= {column.name: "" for column in outputs if column.levels}  # a probability
     if missing := [name for name, text in texts.items() if not isinstance(text, str)]:
         raise InputError(
             f"A dimensionless fit needs the unit of {quoted(missing)}. End the name with it, as in 'D [m]', "

@@ -19,7 +19,7 @@ class Variable(NamedTuple):
 
     name: str
     unit: str = ""
-    levels: tuple[str, ...] = ()  # of a categorical input
+    levels: tuple[str, ...] = ()  # of a categorical input; or two classes, for the probability of the second
     fill: float = 0.0  # stands in for a missing input; for a categorical one, the code of a level
     # Every label that is understood, with its code or `BLANK`. Those of over two characters are case-folded.
     spellings: tuple[tuple[str, int], ...] = ()
@@ -28,6 +28,17 @@ class Variable(NamedTuple):
     def blank_is_level(self) -> bool:
         """In a column that marks some rows, an empty cell means "no" and is not missing."""
         return dict(self.spellings).get("", BLANK) != BLANK
+
+
+def _output_name(output: Variable) -> str:
+    """P_fail for the probability of the class `fail`, and P_cracked where the column `cracked` says yes."""
+    if not output.levels:
+        return output.name
+    positive = output.levels[1]
+    if positive.casefold() in ("1", "y", "yes", "true"):
+        return f"P {output.name}"
+    is_word = len(positive) > 2 and positive[0].isalpha() and positive.casefold() != "false"
+    return f"P {positive}" if is_word else f"P {output.name} {positive}"
 
 
 class Symbols(NamedTuple):
@@ -54,7 +65,7 @@ class Equation:
     def symbols(self) -> Symbols:
         """Symbols for people: a column keeps its name where that is an identifier."""
         names = Names()
-        columns = names.for_columns([v.name for v in self.inputs + self.outputs])
+        columns = names.for_columns([v.name for v in self.inputs] + list(map(_output_name, self.outputs)))
         return self._complete(names, columns[: len(self.inputs)], columns[len(self.inputs) :])
 
     @cached_property

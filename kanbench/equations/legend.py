@@ -59,7 +59,13 @@ def rounded_inwards(low: float, high: float) -> tuple[float, float]:
     return rounded(low, ROUND_CEILING), rounded(high, ROUND_FLOOR)
 
 
+def probability_of(classes: tuple[str, ...]) -> str:
+    return f"the probability of {classes[1]!r} and not {classes[0]!r}"
+
+
 def output_facts(equation: Equation, position: int) -> list[str]:
+    if classes := equation.outputs[position].levels:
+        return [probability_of(classes)]
     facts = [f"per unit of {equation.exposure!r}"] if equation.exposure else []
     if limits := equation.validity.limits:
         facts.append(f"valid {_from_to(limits[position])}")

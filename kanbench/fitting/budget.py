@@ -3,15 +3,11 @@
 import math
 
 from kanbench.errors import InputError
-from kanbench.fitting.problem.losses import NORMAL
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.problem.sampling import most_search_rows
 from kanbench.fitting.settings import Settings
 
 _LEAST_WORK, _WORK_PER_ROW = 1.0, 1 / 1500
-_MOST_ROWS_PAID = {
-    True: 16_000,
-    False: 110_000,
-}  # by whether the family is normal: the rows that are searched
 _USUAL_INPUTS = 12
 _OUTPUTS_POWER = 0.4  # the total grows as the number of outputs to this power
 _TOLERANCE_FACTOR = 3  # the search goes on at each shorter size
@@ -22,7 +18,7 @@ _LEAST_SECONDS = 0.03, 2e-7
 
 def work_per_output(settings: Settings, table: Problem, outputs: int) -> float:
     """More rows and inputs make each step dearer."""
-    rows = min(table.n_rows, _MOST_ROWS_PAID[table.loss.family == NORMAL])
+    rows = min(table.n_rows, most_search_rows(table))
     width = min(max(table.n_inputs / _USUAL_INPUTS, 1), 10) ** 0.3
     total = settings.effort * (_LEAST_WORK + _WORK_PER_ROW * rows) * width * outputs**_OUTPUTS_POWER
     total *= _TOLERANCE_FACTOR if settings.tolerance else 1

@@ -110,7 +110,7 @@ def _finishing_tasks(selection: Selection, deadline: float) -> list[Finish]:
     limit = selection.problem.settings.max_size or math.inf
     link = selection.problem.loss.link_size
     main = (
-        readable(selection.candidates, selection.errors, selection.problem.n_rows),
+        readable(selection.candidates, selection.errors, selection.problem),
         selection.errors.argmin(),
     )
     return [
@@ -208,7 +208,7 @@ def find_equations(
     rng = np.random.default_rng(settings.seed)
     order = rng.permutation(len(X))  # so that the first rows are a fair sample
     X = np.asarray(X, dtype=np.float64)[order]
-    Y = np.asarray(Y, dtype=np.float64)[order]
+    Y = settings.make_loss().softened(np.asarray(Y, dtype=np.float64)[order])
     table = Problem.of(
         X,
         Y[:, 0].copy(),

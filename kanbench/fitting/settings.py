@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kanbench.errors import InputError
 from kanbench.fitting.problem.losses import Loss, make_loss
 from kanbench.limits import Limits, check_ends, check_widths, counts
-from kanbench.loss_names import DEVIANCES, WORST
+from kanbench.loss_names import DEVIANCES, LOG_LOSS, WORST
 from kanbench.network.library import FUNCTIONS
 
 # What users may list in `library`: {name: (function, exponent)}. The exponent of x^p is fitted.
@@ -100,7 +100,7 @@ def check_settings(settings: Settings) -> None:
     make_loss(settings.loss, settings.tweedie_power)
     if settings.quantile != Settings.quantile and settings.loss != "quantile":
         raise InputError(f"quantile={settings.quantile} needs loss='quantile', not {settings.loss!r}")
-    if settings.tolerance and settings.loss in ("quantile", *DEVIANCES):
+    if settings.tolerance and settings.loss in ("quantile", LOG_LOSS, *DEVIANCES):
         raise InputError(
             f"tolerance does not apply to the {settings.loss} loss, whose error has no plain unit"
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.fitting.problem.losses import IDENTITY, NORMAL, Loss, make_loss
+from kanbench.fitting.problem.losses import BINOMIAL, IDENTITY, NORMAL, Loss, make_loss
 from kanbench.loss_names import MEASURES
 from kanbench.models.base.extras import torch_device
 from kanbench.models.base.inputs import TrainingData
@@ -153,6 +153,8 @@ class AdamKANRegressor(ConvertedRegressor):
 
 def _row_losses(eta: "Tensor", y: "Tensor", loss: Loss) -> "Tensor":
     """Unit deviances, but for their terms in y alone."""
+    if loss.family == BINOMIAL:
+        return 2 * (eta.logaddexp(0 * eta) - y * eta)
     if loss.family == NORMAL:
         return (eta - y) ** 2
 

@@ -14,10 +14,11 @@ from joblib import cpu_count, effective_n_jobs
 
 from kanbench.errors import InputError
 from kanbench.fitting.settings import LIBRARIES, Settings, check_settings
+from kanbench.loss_names import LOG_LOSS
 from kanbench.models.base.fitted import EquationRegressor
 from kanbench.models.base.inputs import TrainingData, as_table, monotone_directions, read_mask, seed_from
 from kanbench.models.base.marks import check_marks, weights_without_marks, with_gaps
-from kanbench.models.base.rows import calibration_rows, standard_form
+from kanbench.models.base.rows import calibration_rows, counted_rows, standard_form
 from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.constants import warnings_on
 from kanbench.models.equation.model import RUNG_NAMES, EquationModel
@@ -48,6 +49,7 @@ class KANRegressor(EquationRegressor):
     max_size : The largest equation allowed, in expression-tree nodes for each output.
     loss : "squared_error", "relative_error", "absolute_error", "quantile" (at the level `quantile`),
         "max_error", "max_relative_error", or with a log link "poisson", "gamma", "tweedie" (`tweedie_power`).
+        "log_loss" is that of `KANClassifier`, on targets of 0 and 1.
     tolerance : The default rung is the shortest whose error on held-out rows, in the loss's terms, meets it.
     bounds : (low, high), of which either may be None. Every output is proved to stay within them.
     ranges : {column name or position: (low, high)}: valid ranges in place of those of the rows.
@@ -181,8 +183,10 @@ class KANRegressor(EquationRegressor):
         data = self._prepare_training(table, y, sample_weight, validation_mask)
         if network is not None:
             _check_network(network, data)
+        counted = counted_rows(data) if self.loss == LOG_LOSS else None
+        data, chooses = counted or data, self.formula is None or may_learn(self.formula)
         if data.validation is None:
-            data = standard_form(data, merges=self.formula is None or may_learn(self.formula))
+            data = standard_form(data, merges=chooses and not counted)
         check_bounds(data.Y, data.outputs, *settings.limits)
         ranges = read_ranges(self.ranges, data.preparation, data.X)
         result = self._engine(data, X)(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kanbench.equations.equation import Equation
-from kanbench.equations.legend import group_meanings
+from kanbench.equations.legend import group_meanings, probability_of
 from kanbench.report.blocks import valid_range
 
 
@@ -16,7 +16,9 @@ def brief_legend(equation: Equation) -> Iterator[str]:
         yield from _entry(symbols.inputs[position], column.name, column.unit, "" if column.levels else valid)
     for symbol, column in zip(symbols.outputs, equation.outputs, strict=True):
         rate = f"per unit of {equation.exposure!r}" if equation.exposure else ""
-        yield from _entry(symbol, column.name, column.unit, rate)
+        yield from _entry(
+            symbol, column.name, column.unit, probability_of(column.levels) if column.levels else rate
+        )
     for symbol, meaning in group_meanings(equation, symbols).items():
         yield from _entry(symbol, symbol, "", meaning)
 

@@ -77,7 +77,7 @@ def _accuracy(case: SavedCase, title: str) -> Iterator[Block]:
         yield folded("Worst errors by output", worst) if len(worst.rows) > _LONG_TABLE else worst
     has_spline = any("spline" in fit.result["stages"] for fit in case.fits.values())
     yield note(
-        f"On {case.scored_rows}, in original units."
+        f"On {case.scored_rows}{'' if case.classes else ', in original units'}."
         + " A spline is the network behind an equation." * has_spline
     )
 

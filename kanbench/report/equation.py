@@ -3,7 +3,7 @@
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
-from kanbench.equations.legend import group_meanings
+from kanbench.equations.legend import group_meanings, probability_of
 from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
@@ -43,6 +43,10 @@ def formula_blocks(model: EquationModel) -> list[Block]:
             *tables,
             note("A new category is flagged, and takes the factor of the one that fills a gap."),
         ]
+    if model.classes:
+        blocks.append(
+            Text(f"The equation gives {probability_of(model.classes)}, for {model.outputs[0].name}.")
+        )
     if model.exposure:
         blocks.append(
             Text(f"The equation gives a rate: multiply it by {model.exposure} for the expected total.")
@@ -68,7 +72,7 @@ def legend_blocks(model: EquationModel) -> list[Block]:
 
 
 def proof_blocks(model: EquationModel) -> list[Block]:
-    equation, limits, rows = model.equation, model.validity.limits, []
+    equation, limits, rows = model.equation, () if model.classes else model.validity.limits, []
     for i, output in enumerate(equation.outputs):
         ends = [*proved_bounds(equation.certificate.bounds[i]), *(valid_range(limits[i]) if limits else ())]
         rows.append([typeset.symbol(equation.symbols.outputs[i]), output.name, output.unit, *ends])

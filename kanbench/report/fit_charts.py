@@ -10,6 +10,7 @@ from kanbench.models.equation.conformal import is_relative
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats
 from kanbench.report.charts import COLOURS, Axis, Chart, Charts, Marks, joined_points, span_of
+from kanbench.report.classes import class_charts
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.results import SavedCase, SavedFit, candidate
 from kanbench.report.tables import metric_cell
@@ -31,6 +32,8 @@ def first_outputs(case: SavedCase, limit: int) -> str:
 
 def parity_charts(fit: SavedFit, case: SavedCase, rung: int | None = None) -> Charts:
     """Predicted against actual for each output and, for an equation, the residuals beside it."""
+    if case.classes:
+        return class_charts(fit, case, rung)
     is_pooled, charts = case.has_counts(fit), []
     scores = fit.scores() if rung is None else fit.rung_scores(rung)
     is_single = len(case.outputs) == 1

@@ -64,6 +64,7 @@ class ScoredLadder:
     def table(self) -> TableBlock:
         case, rungs = self.case, self.rungs
         error, label = ("rmse", "RMSE") if case.is_squared else ("deviance", "deviance")
+        error, label = ("error", case.error_name) if case.classes else (error, label)
         is_own = case.headline == "error"
         columns = {
             "rung": [str(rung) for rung in rungs.index],

@@ -27,7 +27,7 @@ def write_plots(folder: str | os.PathLike[str]) -> None:
 
 
 def _figures(fit: SavedFit, case: SavedCase) -> Iterator[tuple[str, Figure]]:
-    yield "parity", sheet(parity_charts(fit, case))
+    yield "calibration" if case.classes else "parity", sheet(parity_charts(fit, case))
     if (shap := optional_csv(fit.folder / "shap.csv")) is not None:
         yield "shap", sheet(shap_charts({fit.name: shap}))
     model = fit.model

@@ -149,13 +149,18 @@ class SavedCase:
         return self.loss == "squared_error"
 
     @property
+    def classes(self) -> list[str]:
+        """Two labels, if the models give the probability of the second."""
+        return self.about.get("classes", [])
+
+    @property
     def has_log_link(self) -> bool:
         return self.loss in DEVIANCES
 
     @property
     def error_name(self) -> str:
         """What the column `error` holds."""
-        return ERROR_NAMES.get(self.loss, "deviance")
+        return "log loss" if self.classes else ERROR_NAMES.get(self.loss, "deviance")
 
     @property
     def headline(self) -> str:
@@ -212,6 +217,8 @@ class SavedCase:
         """A column's name with its unit, unless the name already ends in one."""
         unit = self.about["units"].get(column)
         label = f"{column} ({unit})" if unit and not column.endswith((")", "]")) else column
+        if self.classes and column in self.outputs:
+            return f"probability of {self.classes[1]!r}"
         return (
             f"{label} per {self.about['exposure']}"
             if as_rate and self.about["exposure"] and column in self.outputs

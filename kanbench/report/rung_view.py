@@ -24,6 +24,7 @@ from kanbench.report.blocks import (
     note,
     number,
 )
+from kanbench.report.classes import decision_table
 from kanbench.report.constants import constants_blocks
 from kanbench.report.equation import formula_blocks, legend_blocks, proof_blocks
 from kanbench.report.fit_charts import MAX_OUTPUTS, first_outputs, parity_charts, response_charts
@@ -160,6 +161,8 @@ def _accuracy(view: RungView) -> Iterator[Block]:
             "this one. Only the training score is that of the printed equation itself."
         )
     yield parity_charts(view.fit, case, view.rung)
+    if case.classes:
+        yield from (heading("Flagging rows"), decision_table(view.fit, case, view.rung))
 
 
 def _cell(text: str | float, is_label: bool) -> str:
@@ -186,6 +189,8 @@ def _worst_rows(view: RungView) -> Iterator[Block]:
     header = ["row", *outputs, "actual", "predicted", "residual", *(column.name for column in inputs)]
     caption = f"Of {view.case.scored_rows}, by their part in the {order}. Rows are numbered as in "
     caption += "the test file." if isinstance(table["row"].iloc[0], str) else "the file."
+    if classes := view.model.classes:
+        caption += f" The actual value is 1 for {classes[1]!r} and 0 for {classes[0]!r}."
     if view.model.exposure:
         caption += f" The values are per unit of {view.model.exposure}."
     yield heading("The worst rows")

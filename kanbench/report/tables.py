@@ -12,6 +12,13 @@ from kanbench.tables.columns import quoted
 METRICS = {"mae": "MAE", "mape": "MAPE %", "mse": "MSE", "rmse": "RMSE", "rmspe": "RMSPE %", "r2": "R²"}
 _PARTS = {"train": "training row", "test": "test row"}
 _DEVIANCE = {"mae": "MAE", "rmse": "RMSE", "deviance": "deviance", "d2": "explained (D²)"}
+_CLASSES = {
+    "log_loss": "log loss",
+    "brier": "Brier",
+    "auc": "ROC area",
+    "average_precision": "avg. precision",
+    "d2": "D²",
+}
 
 
 def metric_cell(metric: str, value: float, loss: str = "") -> str:
@@ -26,6 +33,8 @@ def stages(case: SavedCase) -> list[tuple[SavedFit, str]]:
 
 
 def shown_metrics(case: SavedCase) -> dict[str, str]:
+    if case.classes:
+        return _CLASSES
     if case.loss in MEASURES:
         return {key: METRICS[key] for key in ("mae", "rmse", "r2")} | {
             "error": case.error_name,
@@ -77,6 +86,8 @@ def agreement_of_models(case: SavedCase, only_main: bool = False) -> TableBlock 
 
 def brief_accuracy_table(case: SavedCase) -> TableBlock:
     """Narrow enough for a terminal, and averaged over the outputs where they are many."""
+    if case.classes:
+        return accuracy_table(case)
     if len(case.outputs) <= 3:
         metrics = {key: METRICS[key] for key in ("mae", "rmse", "r2")}
         return accuracy_table(

@@ -4,11 +4,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from kanbench.loss_names import DEVIANCES, MEASURES
+from kanbench.loss_names import DEVIANCES, LOG_LOSS, MEASURES
 from kanbench.network.agreement import Agreement, agreement, measured_error, null_error
 from kanbench.network.graph import Floats
+from kanbench.study.classes import CLASS_METRICS, class_scores, row_log_losses
 
-METRICS = ("mae", "mape", "mse", "rmse", "rmspe", "r2", "deviance", "d2", "error", *Agreement._fields)
+METRICS = (
+    "mae",
+    "mape",
+    "mse",
+    "rmse",
+    "rmspe",
+    "r2",
+    "deviance",
+    "d2",
+    "error",
+    *Agreement._fields,
+    *CLASS_METRICS,
+)
 CROSS_VALIDATED = "cross_validated"  # the scheme of scores that stand in for those on test rows
 
 
@@ -25,6 +38,8 @@ def _share_explained(error: float, error_of_mean: float) -> float:
 
 
 def unit_deviances(actual: Floats, predicted: Floats, loss: str, tweedie_power: float) -> Floats:
+    if loss == LOG_LOSS:
+        return 2 * row_log_losses(actual, predicted)
     if loss not in DEVIANCES:
         return (actual - predicted) ** 2
     from kanbench.fitting.problem.losses import make_loss
@@ -72,6 +87,10 @@ def score(
             "d2": _share_explained(deviance, deviance_of_mean),
             "error": deviance if loss in DEVIANCES else mse**0.5,
         }
+        if loss == LOG_LOSS:
+            own = class_scores(actual, predicted, weights)
+            unsized = dict.fromkeys(("mape", "rmspe", *Agreement._fields), np.nan)
+            return scores | unsized | own | {"error": own["log_loss"]}
         if loss in MEASURES and weights.any():
             error = measured_error(loss, quantile, actual, predicted, weights)
             power = 2 if loss == "relative_error" else 1  # as R² is a share of the squares
@@ -82,7 +101,7 @@ def score(
 
 def error_metric(loss: str) -> str:
     """The metric by which models are compared."""
-    return "deviance" if loss in DEVIANCES else "error" if loss in MEASURES else "rmse"
+    return "deviance" if loss in DEVIANCES else "error" if loss in (*MEASURES, LOG_LOSS) else "rmse"
 
 
 def is_governed(loss: str, monotone: Mapping[str, int]) -> bool:

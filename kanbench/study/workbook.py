@@ -57,7 +57,8 @@ def _column(column: pd.Series, is_categorical: bool) -> list[Any]:
 
 def _write_scores(book: xlsxwriter.Workbook, model: EquationModel, spans: Mapping[str, range]) -> None:
     """The spreadsheet's own scores of its own formulas, for each split whose rows are all calculated."""
-    headings = ["Output", "Split", "Rows", "RMSE", "R²", "Largest difference from kanbench's value"]
+    scores = ["Log loss", "Brier score"] if model.classes else ["RMSE", "R²"]
+    headings = ["Output", "Split", "Rows", *scores, "Largest difference from kanbench's value"]
     sheet, first, count = add_sheet(book, "Scores", headings), len(model.equation.inputs), len(model.outputs)
     lines = [(j, name, *part) for j, name in enumerate(model.output_names) for part in spans.items()]
     for row, (j, name, split, span) in enumerate(lines, 1):
@@ -72,6 +73,9 @@ def _write_scores(book: xlsxwriter.Workbook, model: EquationModel, spans: Mappin
             f"1-{squares}/SUMPRODUCT({weight}*({measured}-{mean})^2)",
             f"SUMPRODUCT(MAX(ABS({live}-{stored})))",
         ]
+        if model.classes:
+            own = f"{measured}*{live}+(1-{measured})*(1-{live})"
+            formulas[:2] = f"-SUMPRODUCT({weight}*LN({own}+1E-15))/SUM({weight})", f"{squares}/SUM({weight})"
         sheet.write_row(row, 0, [name, split, len(span)])
         for column, formula in enumerate(formulas, 3):
             sheet.write_formula(row, column, f"={formula}", None, "")

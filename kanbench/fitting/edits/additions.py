@@ -111,7 +111,7 @@ def _shapes(forecast: Forecast, site: Site, source: Source) -> list[Addition]:
         return []
     problem = forecast.problem
     table = forecast.table
-    per_score = forecast.deviance / forecast.problem.n_rows
+    per_score = forecast.deviance / forecast.problem.score_factor
     offset_price = forecast.price(*site.offset_cost)
     direction = 0.0
     if problem.is_constrained and source.number < problem.n_inputs:

@@ -31,7 +31,7 @@ class Drops:
     def _loss(self, rise: Floats | float) -> Floats:
         problem = self.forecast.problem
         share = rise / (self.forecast.deviance + _RESOLUTION * problem.null_deviance)
-        return problem.n_rows * np.log1p(np.maximum(share, -0.5))
+        return problem.score_factor * np.log1p(np.maximum(share, -0.5))
 
     def paying(self) -> list[int]:
         """The most promising first."""

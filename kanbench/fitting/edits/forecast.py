@@ -80,7 +80,7 @@ class Forecast:
         self.prices, self.inputs = prices, input_sources(problem)
         self.table: Placements = placements(problem.settings.library)
         self.rate = prices.length + _LEFT_OUT_COST * problem.dispersion
-        self.deviance = at.deviance + problem.floor
+        self.deviance = at.deviance + problem.score_offset
         self.room = math.inf  # the nodes that an edit may add
         self._sources: dict[int, Source | None] = dict(self.inputs)
 
@@ -136,7 +136,7 @@ class Forecast:
 
     def worth(self, gain: Floats | float) -> Floats:
         """The fall in score when the deviance falls by `gain`."""
-        return -self.problem.n_rows * np.log1p(-np.minimum(gain / self.deviance, _MOST_EXPLAINED))
+        return -self.problem.score_factor * np.log1p(-np.minimum(gain / self.deviance, _MOST_EXPLAINED))
 
     def stiffness(self, reach: Amount) -> Amount:
         """The ridge that keeps a step within `reach` unless the rows insist."""

@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri, stdtrit
 
 from kanbench.fitting.given.slopes import Slopes
-from kanbench.fitting.problem.losses import IDENTITY
+from kanbench.fitting.problem.losses import BINOMIAL, IDENTITY
 from kanbench.fitting.problem.problem import Problem
 from kanbench.network.form import Estimates
 from kanbench.network.graph import Floats, Mask, Network
@@ -89,6 +89,8 @@ def _of_squares(problem: Problem, network: Network, positions: Sequence[int]) ->
         root = np.sqrt(np.maximum(eigenvalues, 0))[:, None] * vectors.T
     # Against a constraint, what is left of the gradient is not from rounding.
     gradient = np.zeros(count) if problem.is_constrained else np.nan_to_num(gradient / units)
+    if loss.family == BINOMIAL:  # whose variance is known
+        squares = problem.noise(0.0) * (problem.n_rows - count)
     return Information(root, gradient, lengths, squares, problem.n_rows)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import Loss
+from kanbench.fitting.problem.losses import BINOMIAL, Loss
 from kanbench.fitting.problem.norms import Norm
 from kanbench.fitting.problem.rows import Rows
 from kanbench.fitting.problem.work import charge
@@ -20,6 +20,7 @@ from kanbench.network.proof import first_violation, value_bounds
 
 # The one tolerance: a fit is exact when this share of the null deviance, or of the targets' square, is left.
 EXACT = 1e-22
+_KNOWN_NOISE = 100.0  # for each row, which is far more than any deviance of two classes
 _GAP_NEIGHBOURS = 10  # distinct values on each side, whose spacing a gap is compared with
 _GAP_WIDTH = 25  # times that spacing. Among evenly random values one in a million gaps is as wide.
 
@@ -135,7 +136,7 @@ class Problem:
             self.box,
             self.monotone,
             self.floor,
-            self.dispersion,
+            self.dispersion * (self.n_rows / self.score_rows(1.0)),
         )
 
     @cached_property
@@ -172,7 +173,23 @@ class Problem:
             return self.norm.dispersion if self.norm else 1.0
         root, residual = self.at_mean
         gain = (root**2 @ residual**2) / (root @ root)
-        return float(gain * self.n_rows / (self.null_deviance + self.floor))
+        return float(gain * self.score_factor / (self.null_deviance + self.score_offset))
+
+    @cached_property
+    def score_offset(self) -> float:
+        """A deviance scores `score_factor * log(deviance + score_offset)`, as if it estimated the noise.
+
+        The noise of two classes is known. There a large offset makes the score the deviance itself.
+        """
+        return _KNOWN_NOISE * self.n_rows if self.loss.family == BINOMIAL else self.floor
+
+    @cached_property
+    def score_factor(self) -> float:
+        return self.score_offset if self.loss.family == BINOMIAL else self.n_rows
+
+    def score_rows(self, unexplained: float) -> float:
+        """The rise of the score for a unit of the deviance's logarithm, where that share of it is left."""
+        return max(unexplained * self.null_deviance, 1.0) if self.loss.family == BINOMIAL else self.n_rows
 
     @cached_property
     def varying(self) -> list[int]:
@@ -200,7 +217,7 @@ class Problem:
 
     def noise(self, deviance: float) -> float:
         """The variance of one working residual."""
-        return self.dispersion * (deviance + self.floor) / self.n_rows
+        return self.dispersion * (deviance + self.score_offset) / self.score_factor
 
     def bounds(self, network: Network, box: Floats | None = None) -> Floats | None:
         """Each value's bounds on the box, or None where the network may be undefined there."""

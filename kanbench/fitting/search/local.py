@@ -139,7 +139,8 @@ class LocalSearch:
             return None
         added = length - old_length + 2 * problem.dispersion * (constants - old_constants)
         added += self.prices.node * (size - old_size)
-        goal = (self.now.deviance + problem.floor) * math.exp(min((bar - added) / problem.n_rows, 50))
+        growth = math.exp(min((bar - added) / problem.score_factor, 50))
+        goal = (self.now.deviance + problem.score_offset) * growth - (problem.score_offset - problem.floor)
         fit = minimise(problem, network, self._steps(network, _BRIEF), goal=goal)
         change = objective.misfit(fit.deviance) - objective.misfit(self.now.deviance) + added
         return Trial(change, fit, proposal.key) if math.isfinite(change) else None

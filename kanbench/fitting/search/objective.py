@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.dictionary.costs import NODE_COST, measure
-from kanbench.fitting.problem.losses import IDENTITY, LOG, NORMAL
+from kanbench.fitting.problem.losses import IDENTITY, LOGIT, NORMAL
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.search.risk import Probes, on_probes, overshoot, unseen_phase
@@ -34,11 +34,14 @@ _FEW_ROWS = 50
 # most
 _CURVE_COST = -0.6, 0.75, 5.0
 _SLOPE_BONUS = 1.5  # on so few, a missed slope does more harm than a needless one
+# Two classes tell as little as few rows do, and the log-odds of most tables are nearly linear.
+_CLASS_SLOPE_BONUS = 2.0
 _ROWS_PER_CONSTANT = 1.4  # the least
 _PROBES = 160
 # For the points between the rows, those over the box, and the proved bounds: the overshoot that is free,
 # and the penalty on the rest
 _RANGE_PENALTIES = ((0.04, 4.0), (0.1, 0.8), (0.5, 0.2))
+_LOG_ODDS_REACH = 1e12  # no limit, since a plain slope goes far on a sharp boundary or in a long tail
 _VARIANCE_PENALTY = 0.15
 _LEVERAGE_PENALTY = 3.0
 _UNSEEN_PHASE_COST = 5.0  # in constants, for a square radian
@@ -88,10 +91,12 @@ def _probes(problem: Problem) -> Probes:
         return Probes(
             inputs, anchors, centre, spread, *np.arcsinh((np.array([y.min(), y.max()]) - centre) / spread)
         )
-    middle, highest = problem.null_eta, 8.0
-    if problem.loss.link == LOG:  # the largest rates come from tiny exposures, so the top is a quantile
-        usual = np.quantile(y, 0.99, weights=problem.weights, method="inverted_cdf")
-        highest = max(problem.loss.to_eta(usual) - middle, 3.0)
+    middle = problem.null_eta
+    if problem.loss.link == LOGIT:
+        return Probes(inputs, anchors, middle, 1e6, -_LOG_ODDS_REACH, _LOG_ODDS_REACH)
+    # The largest rates come from tiny exposures, so the top is a quantile.
+    usual = np.quantile(y, 0.99, weights=problem.weights, method="inverted_cdf")
+    highest = max(problem.loss.to_eta(usual) - middle, 3.0)
     return Probes(inputs, anchors, middle, 1e6, middle - 8.0, middle + highest)
 
 
@@ -109,6 +114,8 @@ class Objective:
         breadth = math.log2(max(len(problem.varying), 1))
         self._curve_cost = scarcity * min(_CURVE_COST[0] + _CURVE_COST[1] * breadth**2, _CURVE_COST[2])
         self._slope_bonus = scarcity * _SLOPE_BONUS * min(breadth / 2, 1)
+        if problem.loss.link == LOGIT:
+            self._curve_cost, self._slope_bonus = 0.0, _CLASS_SLOPE_BONUS
 
     @classmethod
     def of(cls, problem: Problem) -> "Objective":
@@ -165,7 +172,7 @@ class Objective:
         )
 
     def misfit(self, deviance: float) -> float:
-        return self.problem.n_rows * math.log(max(deviance, 0) + self.problem.floor)
+        return self.problem.score_factor * math.log(max(deviance, 0) + self.problem.score_offset)
 
     def _left_out_deviance(self, at: Linearisation) -> tuple[float, float]:
         """As it is, and as the score counts it."""
@@ -209,7 +216,7 @@ class Objective:
             * problem.dispersion
             * float(((high - 2 * len(at.root) / problem.n_rows) ** 2 / (1 - high)).sum())
         )
-        score += problem.n_rows * math.log(_TIGHT_PENALTY) * (wide is None)
+        score += problem.score_rows(1.0) * math.log(_TIGHT_PENALTY) * (wide is None)
         return Candidate(
             network, at.deviance, left_out, score if math.isfinite(score) else math.inf, size, length, origin
         ), at

@@ -35,15 +35,14 @@ def estimated_errors(
     """As shares of the null deviance, for equations in the order of their size."""
     scores = np.array([member.score for member in members])
     optimism = _optimism(members)
-    errors = np.array([member.left_out for member in members]) * np.exp(
-        np.minimum(optimism / searched.n_rows, 50)
-    )
+    rows = searched.score_rows(searched.unexplained(members[int(scores.argmin())].left_out))
+    errors = np.array([member.left_out for member in members]) * np.exp(np.minimum(optimism / rows, 50))
     # Past the best score an equation has only its left-out error in its favour, and pays for its length in
     # full.
     best = int(scores.argmin())
-    errors[best:] = np.maximum(
-        errors, errors[best] * np.exp(np.minimum((scores - scores[best]) / searched.n_rows, 50))
-    )[best:]
+    errors[best:] = np.maximum(errors, errors[best] * np.exp(np.minimum((scores - scores[best]) / rows, 50)))[
+        best:
+    ]
     errors /= searched.weights.sum()
     variance = searched.null_deviance / searched.weights.sum()
     if validation is not None:

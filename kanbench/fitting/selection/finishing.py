@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import IDENTITY, LOG
+from kanbench.fitting.problem.losses import IDENTITY, LOG, LOGIT
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import metered
 from kanbench.fitting.selection.forms import (
@@ -94,4 +94,6 @@ def finish(task: Finish) -> Network:
         network = without_zeros(
             _plainest(problem, plain if problem.admits(plain) else fit.network, is_exact, task.max_size)
         )
+        if problem.loss.link == LOGIT:
+            return problem.loss.linked(network, is_floored=not problem.admits(problem.loss.linked(network)))
         return problem.loss.linked(_balanced(problem, network) if problem.loss.link == LOG else network)

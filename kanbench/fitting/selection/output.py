@@ -73,7 +73,7 @@ def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | N
         weights = (given.weights * noise.weights(given.y, predicted))[~noise.is_outlier]
         whole = replace(whole, weights=weights / weights.mean())
     errors = estimated_errors(members, searched, whole.subset(held_out) if len(held_out) else None, is_given)
-    chosen = worth_finishing(members, errors, table.n_rows)
+    chosen = worth_finishing(members, errors, table)
     if (
         table.settings.loss in WORST
     ):  # its own figure is too noisy to tell that a longer equation is overfitted

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from kanbench.fitting.problem.losses import LOG_ODDS, LOGIT
 from kanbench.fitting.problem.problem import EXACT, Problem
 from kanbench.fitting.search.objective import Candidate
 from kanbench.fitting.selection.stated import NOT_STATED, Stated
@@ -29,6 +30,7 @@ _WIDEST_STEP = 1.5  # in size, from one rung to the next
 _CLOSER, _BEYOND_BEST = 0.85, 12
 _NODE_WORTH = 0.004  # the share of the error that a node must remove, to be worth reading
 _SIGNIFICANCE = 1.5  # the score that a node must earn beyond its price, so that chance terms stay out
+_CLASS_SIGNIFICANCE = 1.0
 # Up to this many rows that is waived for a plain slope, which may be real and not earn it; from twice as many
 # it holds in full.
 _FEW_ROWS, _SLOPE_NODES = 50, 3
@@ -60,31 +62,41 @@ class Sized(Protocol):
     def size(self) -> int: ...
 
 
-def readable(equations: Sequence[Sized], errors: Floats, rows: int) -> int:
+def _slopes(network: Network) -> int:
+    """The plain slopes of the output or, behind a logistic link, of the log-odds."""
+    top = next((node for node in network.nodes if node.name == LOG_ODDS), network.nodes[-1])
+    return sum(lone_linear(term) is not None for term in top.terms)
+
+
+def readable(equations: Sequence[Sized], errors: Floats, problem: Problem) -> int:
     """The position that minimises log(error) + a price for each node, among those short enough to read and no
     longer than the last whose added nodes are plainly significant.
 
     Where little can be explained, an error is measured against the explained share in place of the rest.
     """
     nodes = np.array([equation.size for equation in equations])
-    least = float(errors.min())
-    slopes = np.array([sum(map(bool, map(lone_linear, e.network.nodes[-1].terms))) for e in equations])
+    least, rows = float(errors.min()), problem.n_rows
+    slopes = np.array([_slopes(equation.network) for equation in equations])
     waived = _SLOPE_NODES * slopes * min(max(2 - rows / _FEW_ROWS, 0), 1)
     evidence = rows * np.log(errors + 1e-30) + _SIGNIFICANCE * (nodes - waived)
+    if problem.loss.link == LOGIT:  # the noise is known, and neither the link nor a slope is a choice
+        is_linked = np.array([LOG_ODDS in (node.name for node in e.network.nodes) for e in equations])
+        chosen = nodes - problem.loss.link_size * is_linked - _SLOPE_NODES * slopes
+        evidence = problem.null_deviance * errors + _CLASS_SIGNIFICANCE * chosen
     longest = max(min(READABLE_SIZE, nodes[evidence.argmin()]), nodes.min())
     logs = np.log(errors - least + min(least, max(1 - least, 1e-3)) + 1e-30)
     logs = np.where(errors < _AMPLE, math.log(_AMPLE) + _AMPLE_WORTH * (logs - math.log(_AMPLE)), logs)
     return int(np.where(nodes <= longest, logs + _NODE_WORTH * nodes, np.inf).argmin())
 
 
-def worth_finishing(members: Sequence[Candidate], errors: Floats, rows: int) -> list[int]:
+def worth_finishing(members: Sequence[Candidate], errors: Floats, problem: Problem) -> list[int]:
     """Positions among equations in the order of their size."""
     sizes = [m.size for m in members]
     deviances = np.array([m.deviance for m in members])
     best = int(errors.argmin())
     front = [i for i in range(best + 1) if errors[i] < errors[:i].min(initial=np.inf)]
     chosen = {max(i for i in front if sizes[i] <= max(limit, sizes[0])) for limit in RUNG_SIZES}
-    chosen |= {best, readable(members, errors, rows)}
+    chosen |= {best, readable(members, errors, problem)}
     for shorter, longer in zip(front, front[1:], strict=False):
         if sizes[longer] > _WIDEST_STEP * sizes[max(i for i in chosen if i <= shorter)]:
             chosen.add(shorter)
@@ -138,11 +150,11 @@ def _shortest_within(steps: list[Step], tolerance: float) -> int:
 
 
 def _choices(
-    outputs: list[list[Step]], rows: int, tolerance: float | None
+    outputs: list[list[Step]], problem: Problem, tolerance: float | None
 ) -> tuple[list[tuple[int, ...]], tuple[int, ...], tuple[int, ...]]:
     """For each rung, the position of each output's step; and those of the readable and of the best rung."""
     errors = [np.array([step.error for step in steps]) for steps in outputs]
-    easy = tuple(readable(steps, e, rows) for steps, e in zip(outputs, errors, strict=True))
+    easy = tuple(readable(steps, e, problem) for steps, e in zip(outputs, errors, strict=True))
     easy = tuple(_shortest_within(steps, tolerance) for steps in outputs) if tolerance else easy
     best = tuple(int(e.argmin()) for e in errors)
     if len(outputs) == 1:
@@ -173,7 +185,7 @@ def assemble(
     outputs: list[list[Step]], outlier_errors: Sequence[tuple[float, float]], table: Problem
 ) -> Ladder:
     """Each output's stated error is `scale * error + offset`, by its pair of `outlier_errors`."""
-    choices, easy, best = _choices(outputs, table.n_rows, table.settings.tolerance)
+    choices, easy, best = _choices(outputs, table, table.settings.tolerance)
     rungs = []
     for choice in choices:
         steps = [steps[i] for steps, i in zip(outputs, choice, strict=True)]
@@ -188,5 +200,6 @@ def assemble(
         sizes = tuple(step.size for step in steps)
         origins = tuple(step.origin for step in steps)
         stated = tuple(step.stated.error for step in steps), tuple(step.stated.agreement for step in steps)
+        stated = ((), ()) if table.loss.link == LOGIT else stated
         rungs.append(Rung(network, certificate(table, network), sizes, errors, origins, *stated))
     return Ladder(tuple(rungs), choices.index(easy), choices.index(best), table.settings.tolerance)

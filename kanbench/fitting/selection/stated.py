@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import IDENTITY
+from kanbench.fitting.problem.losses import BINOMIAL, IDENTITY
 from kanbench.fitting.problem.measures import given_weights
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import metered
@@ -74,6 +74,8 @@ def _stated(judged: Judged, predicted: Floats) -> Stated:
 
 def state(problem: Problem, network: Network, judged: Judged) -> Stated:
     """Of an equation that was fitted on that problem, with its link written in and before any clamp."""
+    if problem.loss.family == BINOMIAL:  # a class has no size to be wrong by
+        return NOT_STATED
     return _stated(judged, _held_out(problem, network, judged))
 
 

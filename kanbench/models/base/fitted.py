@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from kanbench.models.base.inputs import TableRegressor
+from kanbench.models.base.inputs import TableEstimator, TableRegressor
 from kanbench.models.equation.model import EquationModel
 from kanbench.network.graph import Floats
 
@@ -14,14 +14,10 @@ if TYPE_CHECKING:
     import sympy
 
 
-class EquationRegressor(TableRegressor):
+class EquationEstimator(TableEstimator):
     """A subclass's `fit` sets `model_`, to which everything here is passed on."""
 
     model_: EquationModel
-
-    def predict(self, X: Any) -> Floats:
-        """Evaluate the equation. Rows that `flags` marks raise a `RangeWarning`."""
-        return self._model.predict(self._checked_table(X))
 
     def predict_prepared(self, X: Floats) -> Floats:
         return self._model.predict_prepared(X)
@@ -30,16 +26,6 @@ class EquationRegressor(TableRegressor):
         """The predictions of the spline network from which the equation was made."""
         return self._model.predict_spline(self._checked_table(X))
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
-        """Lower and upper limits. Needs a `calibration_fraction`, or a call to `calibrate`."""
-        return self._model.predict_interval(self._checked_table(X), coverage)
-
-    def tolerance_limit(
-        self, X: Any, side: str = "lower", coverage: float = 0.95, confidence: float = 0.95
-    ) -> Floats:
-        """A one-sided, distribution-free limit. Needs a `calibration_fraction`, or a call to `calibrate`."""
-        return self._model.tolerance_limit(self._checked_table(X), side, coverage, confidence)
-
     def flags(self, X: Any) -> pd.DataFrame:
         """For each row: out_of_range, undefined, unseen_category, imputed and far_from_data."""
         return self._model.flags(self._checked_table(X))
@@ -47,11 +33,6 @@ class EquationRegressor(TableRegressor):
     def gradient(self, X: Any) -> Floats:
         """Exact derivatives: the shape of `predict`, with a last axis for the inputs."""
         return self._model.gradient(self._checked_table(X))
-
-    def calibrate(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Set the intervals and tolerance limits from rows that no fit or selection has used."""
-        self.model_ = self._model.calibrate(self._checked_table(X), y, groups)
-        return self
 
     def ladder_table(self) -> pd.DataFrame:
         """The size and validation error of each equation found, shortest first."""
@@ -139,3 +120,24 @@ class EquationRegressor(TableRegressor):
     def _forget_model(self) -> None:
         """So that a fit that fails does not leave the previous equation behind."""
         self.__dict__.pop("model_", None)
+
+
+class EquationRegressor(TableRegressor, EquationEstimator):
+    def predict(self, X: Any) -> Floats:
+        """Evaluate the equation. Rows that `flags` marks raise a `RangeWarning`."""
+        return self._model.predict(self._checked_table(X))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
+        """Lower and upper limits. Needs a `calibration_fraction`, or a call to `calibrate`."""
+        return self._model.predict_interval(self._checked_table(X), coverage)
+
+    def tolerance_limit(
+        self, X: Any, side: str = "lower", coverage: float = 0.95, confidence: float = 0.95
+    ) -> Floats:
+        """A one-sided, distribution-free limit. Needs a `calibration_fraction`, or a call to `calibrate`."""
+        return self._model.tolerance_limit(self._checked_table(X), side, coverage, confidence)
+
+    def calibrate(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Set the intervals and tolerance limits from rows that no fit or selection has used."""
+        self.model_ = self._model.calibrate(self._checked_table(X), y, groups)
+        return self

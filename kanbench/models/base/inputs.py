@@ -43,15 +43,14 @@ class TrainingData:
         return Domain.learn(self.X, self.Y, self.imputed, spline, ladder, ranges)
 
 
-class TableRegressor(RegressorMixin, BaseEstimator):
-    """A regressor that takes DataFrames, with categories and gaps, as well as arrays."""
+class TableEstimator(BaseEstimator):
+    """An estimator that takes DataFrames, with categories and gaps, as well as arrays."""
 
     loss = "squared_error"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.target_tags.multi_output = True
         return tags
 
     def _prepare_training(
@@ -89,6 +88,13 @@ class TableRegressor(RegressorMixin, BaseEstimator):
 
     def _shaped(self, Y: Floats) -> Floats:
         return Y[:, 0] if self.flat_output_ else Y
+
+
+class TableRegressor(RegressorMixin, TableEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
 def as_table(X: Any) -> Any:

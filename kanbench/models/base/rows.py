@@ -10,6 +10,9 @@ from kanbench.models.base.inputs import TrainingData
 from kanbench.network.graph import Floats, Mask
 from kanbench.tables.preparation.copies import copy_codes
 
+_MOST_DISTINCT = 0.8  # of the rows. With more distinct settings, whole weights are no counts.
+_MOST_TRIALS = 1_000_000
+
 
 def standard_form(data: TrainingData, merges: bool = True) -> TrainingData:
     """The rows in an order that depends only on their values, with copies merged into weights.
@@ -25,6 +28,22 @@ def standard_form(data: TrainingData, merges: bool = True) -> TrainingData:
     if merges and repeats.any() and copy_codes(pd.DataFrame(X), Y).max() + 1 < len(X):
         X, Y, weights, order = X[firsts], Y[firsts], np.add.reduceat(weights, firsts), order[firsts]
     return replace(data, X=X, imputed=data.imputed[order], Y=Y, weights=weights)
+
+
+def counted_rows(data: TrainingData) -> TrainingData | None:
+    """A row for each trial, if the table gives counts of two classes at settings that repeat."""
+    weights = data.weights
+    if weights is None or (weights % 1).any() or weights.max() == 1:
+        return None
+    if len(np.unique(data.X, axis=0)) > _MOST_DISTINCT * len(data.X):
+        return None
+    rows = np.repeat(
+        np.arange(len(weights)), np.ceil(weights * min(_MOST_TRIALS / weights.sum(), 1)).astype(int)
+    )
+    validation = None if data.validation is None else data.validation[rows]
+    return replace(
+        data, X=data.X[rows], imputed=data.imputed[rows], Y=data.Y[rows], weights=None, validation=validation
+    )
 
 
 def calibration_rows(

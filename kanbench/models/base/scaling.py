@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import IDENTITY, Loss
+from kanbench.fitting.problem.losses import IDENTITY, LOG, Loss
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Spline, Table, Term
 
 
@@ -57,10 +57,11 @@ class Scaling:
 
 
 def target_scaling(Y: Floats, weights: Floats | None, loss: Loss) -> Scaling:
-    """Standardised, or under a log link divided by the mean."""
+    """Standardised, or under a log link divided by the mean. Two classes stay 0 and 1."""
     if loss.link == IDENTITY:
         return Scaling.standard(Y)
-    return Scaling(np.zeros(Y.shape[1]), np.average(Y, axis=0, weights=weights), (0,) * Y.shape[1])
+    spans = np.average(Y, axis=0, weights=weights) if loss.link == LOG else np.ones(Y.shape[1])
+    return Scaling(np.zeros(Y.shape[1]), spans, (0,) * Y.shape[1])
 
 
 def in_original_units(network: Network, inputs: Scaling, outputs: Scaling) -> Network:

@@ -1,25 +1,29 @@
 """Boosted trees, from three libraries."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kanbench.loss_names import LOG_LOSS
 from kanbench.models.base.extras import require
 from kanbench.models.base.inputs import TrainingData, monotone_directions
 from kanbench.models.baselines.per_output import PerOutputRegressor
 from kanbench.network.graph import Floats
 
+_FEWEST_TO_STOP = 5  # rows of the rarer class, so that one of them validates
 _MOST_BOOSTING_LEVELS = 255  # scikit-learn's limit; a column with more is split by the order of its codes
 
 
 class BoostingRegressor(PerOutputRegressor):
     """scikit-learn's histogram boosting. Above 10,000 rows it stops early, on a random tenth of them.
 
+    On two classes it always stops early, on a fifth.
     It offers no Tweedie loss, and fits the Poisson one in its place, which estimates the same mean.
     """
 
-    _takes_measures = True
+    _takes_measures = _takes_classes = True
 
     def __init__(
         self,
@@ -56,12 +60,19 @@ class BoostingRegressor(PerOutputRegressor):
         return self.input_scaling_.keeping_codes(X)
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        from sklearn.ensemble import HistGradientBoostingRegressor
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         losses = {"poisson": "poisson", "tweedie": "poisson", "gamma": "gamma"}
-        return HistGradientBoostingRegressor(
-            loss="quantile" if self._level() else losses.get(self.loss, "squared_error"),
-            quantile=self._level(),
+        loss = "quantile" if self._level() else losses.get(self.loss, "squared_error")
+        make = partial(HistGradientBoostingRegressor, loss=loss, quantile=self._level())
+        if self.loss == LOG_LOSS:  # left to run, its probabilities would all go to 0 and 1
+            rarer = min(data.Y.sum(), len(data.Y) - data.Y.sum())
+            make = partial(
+                HistGradientBoostingClassifier,
+                early_stopping=bool(rarer >= _FEWEST_TO_STOP),
+                validation_fraction=0.2,
+            )
+        return make(
             learning_rate=self.learning_rate,
             max_iter=self.max_iter,
             max_leaf_nodes=self.max_leaf_nodes,
@@ -75,6 +86,8 @@ class BoostingRegressor(PerOutputRegressor):
 
 class CatBoostRegressor(PerOutputRegressor):
     """CatBoost, with its own handling of categories. It has no Gamma loss."""
+
+    _takes_classes = True
 
     def __init__(
         self,
@@ -98,7 +111,7 @@ class CatBoostRegressor(PerOutputRegressor):
 
     def check(self) -> None:
         super().check()
-        self._check_choice("loss", ("squared_error", "poisson", "tweedie"))
+        self._check_choice("loss", ("squared_error", "poisson", "tweedie", LOG_LOSS))
         self._check_counts("iterations")
         self._check_counts("depth", most=16)
         self._check_numbers("learning_rate", below=1)
@@ -110,8 +123,9 @@ class CatBoostRegressor(PerOutputRegressor):
         return pd.DataFrame(self.input_scaling_.keeping_codes(X)).astype(codes)
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        losses = {"squared_error": "RMSE", "poisson": "Poisson"}
-        return require("catboost", "compare").CatBoostRegressor(
+        losses = {"squared_error": "RMSE", "poisson": "Poisson", LOG_LOSS: "Logloss"}
+        catboost = require("catboost", "compare")
+        return (catboost.CatBoostClassifier if self.loss == LOG_LOSS else catboost.CatBoostRegressor)(
             loss_function=losses.get(self.loss, f"Tweedie:variance_power={self.tweedie_power}"),
             iterations=self.iterations,
             learning_rate=self.learning_rate,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kanbench.loss_names import LOG_LOSS
 from kanbench.models.base.extras import require
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.baselines.per_output import PerOutputRegressor
@@ -12,9 +13,9 @@ from kanbench.network.graph import Floats
 
 
 class LinearRegressor(PerOutputRegressor):
-    """Least squares, quantile regression, or for a deviance the generalised linear model with a log link."""
+    """Least squares, quantile or logistic regression, or for a deviance the GLM with a log link."""
 
-    _takes_measures = True
+    _takes_measures = _takes_classes = True
 
     def __init__(
         self,
@@ -29,8 +30,15 @@ class LinearRegressor(PerOutputRegressor):
         self.random_state = random_state
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        from sklearn.linear_model import LinearRegression, QuantileRegressor, TweedieRegressor
+        from sklearn.linear_model import (
+            LinearRegression,
+            LogisticRegression,
+            QuantileRegressor,
+            TweedieRegressor,
+        )
 
+        if self.loss == LOG_LOSS:
+            return LogisticRegression(max_iter=1000)
         if level := self._level():
             return QuantileRegressor(quantile=level, alpha=0, solver="highs-ipm")
         if not self._power():

@@ -8,7 +8,7 @@ import pandas as pd
 from kanbench.errors import InputError
 from kanbench.fitting.problem.losses import Loss, make_loss
 from kanbench.limits import Limits
-from kanbench.loss_names import MEASURES, RELATIVE
+from kanbench.loss_names import LOG_LOSS, MEASURES, RELATIVE
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.base.peer import PeerRegressor
 from kanbench.models.base.scaling import Scaling, target_scaling
@@ -23,9 +23,10 @@ class PerOutputRegressor(PeerRegressor):
 
     tweedie_power, quantile = 1.5, 0.5
     _takes_measures = False  # a worst error is then fitted as the squared error, since no library offers it
+    _takes_classes = False
 
     def _make(self, data: TrainingData, seed: int) -> Any:
-        """An unfitted scikit-learn regressor."""
+        """An unfitted scikit-learn regressor, or under the log loss a classifier."""
         raise NotImplementedError
 
     def _features(self, X: Floats) -> Floats | pd.DataFrame:
@@ -33,7 +34,9 @@ class PerOutputRegressor(PeerRegressor):
 
     def check(self) -> None:
         self._loss()
-        if self.loss in MEASURES and not self._takes_measures:
+        if (self.loss in MEASURES and not self._takes_measures) or (
+            self.loss == LOG_LOSS and not self._takes_classes
+        ):
             raise InputError(f"{type(self).__name__} does not take the {self.loss} loss.")
         Limits(0, 1, excluded=(0, 1)).check(*self._named("quantile"))
 
@@ -75,5 +78,10 @@ class PerOutputRegressor(PeerRegressor):
             block = slice(start, start + _ROWS_PER_BLOCK)
             features = self._features(X[block])
             for column, model in enumerate(self.estimators_):
-                scaled[block, column] = model if isinstance(model, float) else model.predict(features)
+                if isinstance(model, float):
+                    scaled[block, column] = model
+                elif self.loss == LOG_LOSS:
+                    scaled[block, column] = model.predict_proba(features)[:, 1]
+                else:
+                    scaled[block, column] = model.predict(features)
         return self.output_scaling_.restore(scaled)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.loss_names import RELATIVE
+from kanbench.loss_names import LOG_LOSS, RELATIVE
 from kanbench.models.equation.tolerance_limits import Extremes, extremes
 from kanbench.network.graph import Floats, Ints
 
@@ -28,6 +28,8 @@ class Calibration:
 
 
 def check_intervals_apply(loss: str) -> None:
+    if loss == LOG_LOSS:
+        raise InputError("Prediction intervals do not apply to two classes, nor do tolerance limits.")
     if loss in ("poisson", "tweedie"):
         raise InputError(
             f"Prediction intervals do not apply to the {loss} loss, nor do tolerance limits: the spread of a "

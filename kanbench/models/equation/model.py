@@ -63,6 +63,11 @@ class EquationModel:
         return tuple(output.name for output in self.outputs)
 
     @property
+    def classes(self) -> tuple[str, ...]:
+        """A classifier's two labels, of which `predict` gives the probability of the second. Else empty."""
+        return self.outputs[0].levels
+
+    @property
     def network(self) -> Network:
         return self.ladder.rungs[self.rung].network if self.ladder else self.spline
 
@@ -73,7 +78,8 @@ class EquationModel:
     @cached_property
     def validity(self) -> Validity:
         """Where the chosen rung is valid."""
-        return (self.domain.validity if self.domain else version_1_validity)(self.network, self.certificate)
+        valid = (self.domain.validity if self.domain else version_1_validity)(self.network, self.certificate)
+        return replace(valid, limits=((0.0, 1.0),) * len(self.outputs)) if self.classes else valid
 
     @cached_property
     def equation(self) -> Equation:

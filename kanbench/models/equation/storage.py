@@ -31,6 +31,7 @@ _LARGEST_FILE = 500_000_000  # bytes
 class OutputRecord(Record):
     name: str
     unit: str
+    classes: tuple[()] | tuple[str, str] = ()  # the output is the probability of the second
 
 
 class InputRecord(Record):
@@ -185,7 +186,12 @@ class ModelRecord(Record):
             format=FORMAT,
             format_version=FORMAT_VERSION,
             preparation=PreparationRecord.of(model.preparation),
-            outputs=[OutputRecord(name=output.name, unit=output.unit) for output in model.outputs],
+            outputs=[
+                OutputRecord.model_validate(
+                    {"name": output.name, "unit": output.unit, "classes": output.levels}
+                )
+                for output in model.outputs
+            ],
             flat_output=model.flat_output,
             loss=model.loss,  # type: ignore[arg-type]
             tweedie_power=model.tweedie_power,
@@ -201,7 +207,7 @@ class ModelRecord(Record):
     def restore(self) -> EquationModel:
         return EquationModel(
             preparation=self.preparation.restore(),
-            outputs=tuple(Variable(output.name, output.unit) for output in self.outputs),
+            outputs=tuple(Variable(output.name, output.unit, output.classes) for output in self.outputs),
             spline=self.spline.restore(),
             ladder=self.ladder.restore() if self.ladder else None,
             domain=self.domain.restore() if self.domain else None,

@@ -7,9 +7,10 @@ import pandas as pd
 
 from kanbench.equations.equation import Variable
 from kanbench.errors import InputError
-from kanbench.loss_names import DEVIANCES, RELATIVE
+from kanbench.loss_names import DEVIANCES, LOG_LOSS, RELATIVE
 from kanbench.network.graph import Floats, Mask
 from kanbench.tables.cells import locate, to_numbers
+from kanbench.tables.classes import CLASSES
 
 _MOST_OUTSIDE = 0.6  # of the rows. Half may be, where the truth lies on a bound.
 
@@ -39,12 +40,23 @@ def read_targets(y: Any, rows: int, loss: str = "squared_error", kept: Mask | No
     frame = (frame if kept is None else frame[kept]).set_axis(names, axis="columns")
     Y = np.column_stack([_target(frame[name]) for name in names])
     check_targets(pd.DataFrame(Y, frame.index, names, copy=False), loss)
-    units = getattr(y, "attrs", {}).get("units", {})
-    return Targets(Y, tuple(Variable(name, units.get(name, "")) for name in names), y.ndim == 1)
+    units, classes = (getattr(y, "attrs", {}).get(key, {}) for key in ("units", CLASSES))
+    outputs = tuple(
+        Variable(name, "", classes.get(name, ("0", "1")))
+        if loss == LOG_LOSS
+        else Variable(name, units.get(name, ""))
+        for name in names
+    )
+    return Targets(Y, outputs, y.ndim == 1)
 
 
 def check_targets(y: pd.DataFrame, loss: str) -> None:
     """Refuse numbers at which the loss has no deviance."""
+    for _, column in y.items() if loss == LOG_LOSS else ():
+        if (bad := ~column.isin([0, 1]).to_numpy()).any():
+            raise InputError(
+                f"{locate(column, int(bad.argmax()))} is neither 0 nor 1, as the log loss needs."
+            )
     for _, column in y.items() if loss in RELATIVE else ():
         if (bad := (column == 0).to_numpy()).any():
             raise InputError(

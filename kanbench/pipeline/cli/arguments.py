@@ -128,7 +128,7 @@ def _add_study_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--loss",
         choices=LOSS_NAMES,
-        help="by default squared_error, or poisson with --exposure",
+        help="by default squared_error, log_loss for two classes, or poisson with --exposure",
     )
     parser.add_argument(
         "--formula",
@@ -144,6 +144,9 @@ def _add_study_options(parser: ArgumentParser) -> None:
     )
     _add_measure_options(parser)
     _add_rung_option(parser, "by default readable")
+    parser.add_argument(
+        "--positive", metavar="CLASS", help="of two classes, the one whose probability is wanted"
+    )
     parser.add_argument(
         "--dimensionless", action="store_true", help="fit between dimensionless groups of the columns"
     )

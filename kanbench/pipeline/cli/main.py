@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kanbench.errors import InputError
-from kanbench.loss_names import DEVIANCES, MEASURES
+from kanbench.loss_names import DEVIANCES, LOG_LOSS, MEASURES
 from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
 from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal, structured
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
@@ -38,6 +38,7 @@ def _table_settings(command: str, options: Namespace, reading: list[str]) -> dic
         "read": asdict(ReadOptions.from_words([*reading_words(options), *reading])),
         "targets": options.target,
         "loss": options.loss or implied,
+        "positive": options.positive,
         **level,
         "ranges": options.range,
         "split": split,
@@ -50,6 +51,16 @@ def _column_unit(word: str) -> dict[str, str]:
     if not sign:
         raise InputError(f"--unit takes COL=UNIT, such as D=mm, not {word!r}.")
     return {"column": column, "unit": unit}
+
+
+def _classifies(options: Namespace, table: dict[str, Any]) -> bool:
+    """A target of two classes gets the log loss, unless another is asked for."""
+    from kanbench.tables.datasets.dataset import is_two_classes
+
+    keys = map(key_of, options.overrides)
+    if options.loss or table["loss"] != "squared_error" or {"dataset.loss", "model.loss"} & set(keys):
+        return False
+    return options.positive is not None or (len(options.target) == 1 and is_two_classes(table))
 
 
 def _study(
@@ -68,8 +79,11 @@ def _study(
     reading = [word for word in options.overrides if word.startswith("dataset.read.")]
     words = [word for word in options.overrides if word not in reading]
     table = _table_settings(command, options, reading) | (fixed or {})
+    if not fixed and _classifies(options, table):
+        table["loss"] = LOG_LOSS
     if not any(key_of(word) == "experiment" for word in words):
         kind = "_actuarial" if table["loss"] in DEVIANCES else "_measures" * (table["loss"] in MEASURES)
+        kind = "_classes" if table["loss"] == LOG_LOSS else kind
         words.insert(0, f"experiment={command}{kind * (command == 'compare')}")
     elif command == "compare" and not any(key_of(word) == "compare" for word in words):
         words.insert(0, "compare=railway")

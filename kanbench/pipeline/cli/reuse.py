@@ -47,6 +47,7 @@ def from_saved(command: str, options: Namespace) -> tuple[dict[str, Any], list[s
         "exposure": options.exposure or model.exposure,
         "loss": options.loss or model.loss,
         "tweedie_power": model.tweedie_power,
+        "classes": list(model.classes) or None,
         "test_size": 0,
     }
     if table["loss"] == "quantile":

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from textwrap import indent
 
+import numpy as np
 import pandas as pd
 
 from kanbench.equations.margins import SIDES
@@ -52,6 +53,9 @@ def _columns(
     model: EquationModel, rows: pd.DataFrame, coverage: float | None, limit: tuple[float, float] | None
 ) -> pd.DataFrame:
     parts = {"": model.predict(rows, warn=False).reshape(len(rows), -1)}
+    if model.classes:
+        likelier = np.array(model.classes)[(parts[""] > 0.5).astype(int)]
+        parts = {f"_probability_{model.classes[1]}": parts[""], "": likelier}
     if model.exposure is not None and matching_columns(model.exposure, rows.columns):
         exposure = to_numbers(rows[find_column(model.exposure, rows.columns)])
         parts["_total"] = parts[""] * exposure[:, None]

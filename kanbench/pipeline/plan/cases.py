@@ -108,6 +108,7 @@ class Case:
             "fold_groups": self.fold_groups,
             "ranges": _ranges(data),
             "loss": spec.loss,
+            "classes": list(data.classes),
             "weight": spec.weight,
             "exposure": spec.exposure,
             "monotone": data.monotone,
@@ -210,6 +211,10 @@ def _check_split(case: Case, train: Sample, test: Sample) -> None:
         parts = (*protocol.hold_out(rows), test)
         if any(part.weights is not None and not part.weights.any() for part in parts):
             raise InputError("Too few rows have weight to leave some for fitting, validation and testing.")
+        if case.data.classes and not (rows.y.nunique() == 2).all():
+            raise InputError(
+                f"A class of {rows.y.columns[0]!r} is so rare that a split leaves none of it to fit."
+            )
         if protocol.loss in DEVIANCES and not (positive := rows.y.any()).all():
             raise InputError(
                 f"Column {positive.idxmin()!r} has so few positive values that a split leaves none to fit."
@@ -260,7 +265,7 @@ def load_case(plan: CasePlan, settings: RunSettings) -> Case:
     if any(model.is_dimensionless for model in plan.models):
         from kanbench.dimensions.columns import read_quantities
 
-        read_quantities(preparation.inputs, [Variable(name) for name in data.y], data.units)
+        read_quantities(preparation.inputs, [Variable(name, "", data.classes) for name in data.y], data.units)
     for model in plan.models:
         _check_formula(model, preparation, data)
     if data.ranges:

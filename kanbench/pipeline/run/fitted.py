@@ -11,8 +11,10 @@ import pandas as pd
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.storage import dumps
 from kanbench.models.saved import SavedRegressor
+from kanbench.network.agreement import Agreement
 from kanbench.network.graph import Floats
 from kanbench.study import residuals
+from kanbench.study.classes import threshold_table
 from kanbench.study.cross_validation import pooled_rungs, pooled_stages
 from kanbench.study.protocol import Sample, rung_predictions, stage_predictions
 from kanbench.study.responses import Responses
@@ -20,7 +22,9 @@ from kanbench.study.responses import Responses
 if TYPE_CHECKING:
     from kanbench.pipeline.run.jobs import FitJob, Outcome
 
-RUNG_EXTRAS = frozenset({"ladder_parity.csv", "worst_rows.csv", "group_errors.csv", "rows.xlsx"})
+RUNG_EXTRAS = frozenset(
+    {"ladder_parity.csv", "worst_rows.csv", "group_errors.csv", "rows.xlsx", "thresholds.csv"}
+)
 
 
 class Fitted:
@@ -153,11 +157,17 @@ class Fitted:
         )
         return residuals.parity_table(self.test, self.by_rung, is_pooled)
 
+    def thresholds(self) -> pd.DataFrame:
+        actual = self.test.y.to_numpy(dtype=np.float64)[:, 0]
+        tables = (threshold_table(actual, predicted[:, 0], self.test.weights) for predicted in self.by_rung)
+        return pd.concat(table.assign(rung=rung) for rung, table in enumerate(tables))
+
     def worst_rows(self) -> pd.DataFrame:
         return residuals.worst_rows(self.test, self.by_rung, self.job.protocol)
 
     def group_errors(self) -> pd.DataFrame:
-        return residuals.group_errors(self.test, self.by_rung, self.preparation.inputs)
+        table = residuals.group_errors(self.test, self.by_rung, self.preparation.inputs)
+        return table.drop(columns=list(Agreement._fields)) if self.model.classes else table
 
     def rows(self) -> bytes:
         from kanbench.study.workbook import rows_workbook

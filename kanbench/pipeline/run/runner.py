@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from kanbench.errors import InputError
 from kanbench.files import write_text
-from kanbench.loss_names import ERROR_NAMES, MEASURES
+from kanbench.loss_names import ERROR_NAMES, LOG_LOSS, MEASURES
 from kanbench.models.equation.model import EquationModel
 from kanbench.models.equation.stated import error_text
 from kanbench.models.equation.storage import load
@@ -257,6 +257,8 @@ def _headline(task: Task) -> str:
         return f"failed. {task.error}"
     scores = read_csv(task.folder / "metrics.csv").query("split == 'test'")
     loss, tested = task.case.protocol.loss, "cross-validated" if task.parts else "test"
+    if loss == LOG_LOSS:
+        return f"{tested} log loss {scores['log_loss'].iloc[-1]:.4g}"
     if loss in MEASURES:
         error = scores.loc[scores["stage"] == scores["stage"].iloc[-1], "error"].max(skipna=False)
         return f"{tested} {ERROR_NAMES[loss]} {error_text(error, loss)}"

@@ -180,6 +180,7 @@ class Task:
             **dict.fromkeys(RUNG_EXTRAS, holdout and self.model is self.case.models[0]),
         }
         wanted["group_errors.csv"] |= self.scheme == "group" and self.model is self.case.models[0]
+        del wanted["ladder_parity.csv" if self.case.data.classes else "thresholds.csv"]
         return frozenset(name for name, is_wanted in wanted.items() if is_wanted)
 
     def _record_trial(self, job: TrialJob, outcome: Outcome) -> None:
@@ -202,7 +203,9 @@ class Task:
         groups = {"groups": "; ".join(self.case.fold_groups[self.fold])} if self.scheme == "group" else {}
         for name, table in outcome.tables.items():
             if name in _SCORE_COLUMNS:
-                write_csv(self.folder / name, table.assign(**labels)[_SCORE_COLUMNS[name]].assign(**groups))
+                write_csv(
+                    self.folder / name, table.assign(**labels).filter(_SCORE_COLUMNS[name]).assign(**groups)
+                )
             elif isinstance(table, bytes):
                 with atomic_path(self.folder / name) as temporary:
                     temporary.write_bytes(table)

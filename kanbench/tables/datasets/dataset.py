@@ -10,8 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kanbench.errors import InputError
+from kanbench.loss_names import LOG_LOSS
 from kanbench.network.graph import Floats, Mask
 from kanbench.tables.cells import distinct_labels, label, level_key, locate, parse_numbers, to_numbers
+from kanbench.tables.classes import CLASSES, class_codes, find_classes, holds_classes
+from kanbench.tables.columns import find_column
 from kanbench.tables.datasets.ambiguities import check_block_labels, check_marks, remarks
 from kanbench.tables.datasets.dates import to_times
 from kanbench.tables.datasets.roles import resolve_roles
@@ -60,6 +63,11 @@ class Dataset:
     @property
     def y_test(self) -> pd.DataFrame:
         return self.y.iloc[self.test]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Under the log loss, the labels that 0 and 1 stand for in `y`."""
+        return self.y.attrs.get(CLASSES, {}).get(self.y.columns[0], ())
 
     @property
     def monotone(self) -> dict[str, int]:
@@ -135,6 +143,8 @@ def _select_rows(source: SourceRows, spec: DatasetSpec) -> None:
             passes &= to_numbers(table[rule.column]) <= rule.max
         source.notes.append(f"Rows dropped by the filter on {rule.column}: {(keep & ~passes).sum():,}.")
         keep &= passes
+    if spec.loss == LOG_LOSS:
+        _encode_classes(source, spec, keep)
     without_target = np.any([np.isnan(to_numbers(table[name][keep])) for name in spec.targets], axis=0)
     if without_target.any():
         source.notes.append(f"Rows dropped for want of a target: {without_target.sum():,}.")
@@ -144,6 +154,28 @@ def _select_rows(source: SourceRows, spec: DatasetSpec) -> None:
     if not keep.all():
         source.table = table[keep].copy()
         source.given_test = None if source.given_test is None else source.given_test[keep]
+
+
+def _encode_classes(source: SourceRows, spec: DatasetSpec, keep: Mask) -> None:
+    if len(spec.targets) > 1 or spec.exposure:
+        raise InputError("Classification takes one target, and no exposure.")
+    column = source.table[spec.targets[0]][keep]
+    source.classes = spec.classes or find_classes(column, spec.positive)
+    codes = pd.Series(np.nan, source.table.index)
+    codes[keep] = class_codes(column, source.classes)
+    source.table[column.name] = codes
+    counts = [f"{int((codes == code).sum()):,} {name!r}" for code, name in enumerate(source.classes)]
+    source.notes.append(f"The classes of {column.name}: {counts[1]} and {counts[0]}.")
+
+
+def is_two_classes(settings: Mapping[str, Any]) -> bool:
+    """Whether a dataset's only target holds two classes. A fault in its file is named when it loads."""
+    try:
+        spec = parse_spec(settings)
+        table = read_source(spec).table
+        return len(spec.targets) == 1 and holds_classes(table[find_column(spec.targets[0], table.columns)])
+    except InputError:
+        return False
 
 
 def _has_value(column: pd.Series, values: tuple[str, ...]) -> Mask:
@@ -171,6 +203,8 @@ def _assemble(source: SourceRows, spec: DatasetSpec, seed: int) -> Dataset:
     check_marks({name: column.to_numpy() for name, column in (*X[numeric].items(), *y.items())}, spec)
     for frame in (X, y):
         frame.attrs = {"units": {name: unit for name, unit in units.items() if name in frame}, SETTLED: True}
+    if source.classes:
+        y.attrs[CLASSES] = {spec.targets[0]: source.classes}
     X.attrs["numeric"] = [name for name in spec.numeric if name in X]
     time = to_times(table[spec.time], spec.read.date_format) if spec.time else None
     groups = _group_codes(table, spec.group) if spec.group else None

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from kanbench.errors import InputError
+from kanbench.loss_names import LOG_LOSS
 from kanbench.tables.columns import find_column, quoted
 from kanbench.tables.datasets.spec import DatasetSpec
 
@@ -24,6 +25,8 @@ def resolve_roles(spec: DatasetSpec, columns: list[str]) -> DatasetSpec:
     """The settings with every name spelled as in the table, and with the inputs listed."""
     if not spec.targets:
         raise InputError(f"Name the column to predict with --target or dataset.targets: {quoted(columns)}.")
+    if spec.positive is not None and spec.loss != LOG_LOSS:
+        raise InputError(f"dataset.positive names a class, so it needs the loss log_loss, not {spec.loss}.")
     if spec.split in ("group", "time") and not getattr(spec, spec.split):
         raise InputError(f"dataset.split={spec.split} needs a column under dataset.{spec.split}.")
 

@@ -26,6 +26,7 @@ class SourceRows:
     units: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     given_test: np.ndarray | None = None  # marks the rows that came from a test file
+    classes: tuple[str, ...] = ()  # that the target's 0 and 1 stand for
 
 
 def read_source(spec: DatasetSpec) -> SourceRows:

@@ -85,6 +85,8 @@ class DatasetSpec:
     group: Names = ()
     # What the models must respect
     loss: LossName = "squared_error"
+    positive: str | None = None  # under the log loss, the class whose probability is wanted
+    classes: tuple[str, str] | None = None  # both, with that one last, where the rows may hold only one
     tweedie_power: Annotated[float, Field(gt=1, lt=2)] = 1.5
     quantile: Annotated[float, Field(gt=0, lt=1)] = 0.5
     ranges: tuple[Cap, ...] = ()  # in which the equation is to be valid

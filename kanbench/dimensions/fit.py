@@ -64,7 +64,8 @@ def _reductions(table: Problem, inputs: Sequence[Quantity], target: Quantity) ->
     if table.settings.loss != "squared_error":
         reductions = [reduction for reduction in reductions if not (reduction.scales <= 0).any()]
     if reductions := [reduction for reduction in reductions if reduction.usable.any()]:
-        return reductions
+        wanted = np.count_nonzero(table.monotone)  # directions, which a search keeps only if groups take them
+        return [r for r in reductions if np.count_nonzero(r.directions) == wanted] or reductions
     raise (
         refusals[0]
         if refusals

@@ -11,17 +11,15 @@ so the loops over them become vector instructions. Coefficients are (inputs, bas
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from kanbench.network.jit import compiled
+
 Array = NDArray[Any]
 
-# Sums may be reordered, but NaN and infinity keep their meaning.
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
 
-
-@_kernel
+@compiled
 def bspline_window(x: Array, knots: Array, degree: int) -> tuple[Array, Array, Array]:
     """De Boor's recursion, which raises the degree of the pieces on one cell step by step."""
     n, n_inputs = x.shape
@@ -61,7 +59,7 @@ def bspline_window(x: Array, knots: Array, degree: int) -> tuple[Array, Array, A
     return first, values, slopes
 
 
-@_kernel
+@compiled
 def _raise_degree(
     u: Array,
     left: Array,
@@ -82,7 +80,7 @@ def _raise_degree(
         slope[r] = -factor * scaled
 
 
-@_kernel
+@compiled
 def gaussian_window(x: Array, centres: Array, reach: int) -> tuple[Array, Array, Array]:
     """The nearest Gaussian and `reach` more on each side.
 
@@ -120,7 +118,7 @@ def gaussian_window(x: Array, centres: Array, reach: int) -> tuple[Array, Array,
     return first, values, slopes
 
 
-@_kernel
+@compiled
 def spread(first: Array, values: Array, count: int) -> Array:
     """The whole basis, (inputs, count, n), for a matrix product."""
     n_inputs, width, n = values.shape
@@ -134,7 +132,7 @@ def spread(first: Array, values: Array, count: int) -> Array:
     return design
 
 
-@_kernel
+@compiled
 def collect(first: Array, slopes: Array, design_gradient: Array) -> Array:
     """The gradient of the inputs, (inputs, n), from that of `spread`'s result."""
     n_inputs, width, n = slopes.shape
@@ -148,7 +146,7 @@ def collect(first: Array, slopes: Array, design_gradient: Array) -> Array:
     return gradient
 
 
-@_kernel
+@compiled
 def contract(first: Array, values: Array, coefficients: Array) -> Array:
     """The layer's outputs, (outputs, n), without forming the whole basis."""
     n_inputs, width, n = values.shape
@@ -164,7 +162,7 @@ def contract(first: Array, values: Array, coefficients: Array) -> Array:
     return y
 
 
-@_kernel
+@compiled
 def contract_backward(
     first: Array, values: Array, slopes: Array, coefficients: Array, y_gradient: Array
 ) -> tuple[Array, Array]:
@@ -183,7 +181,7 @@ def contract_backward(
     return x_gradient, gradient
 
 
-@_kernel
+@compiled
 def whole_layer(
     x: Array,
     first: Array,

@@ -195,10 +195,12 @@ def test_random_damage_is_refused_or_leaves_a_model_that_works(tmp_path):
     assert refused > 200
 
 
-def test_loading_and_predicting_import_nothing_heavy(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_loading_and_predicting_import_nothing_heavy(version, tmp_path):
+    """Version 1 is proved again when it is loaded, which must not need the compiled proof."""
     load(SAVED).save(tmp_path / "model.json")
+    path = SAVED if version == 1 else tmp_path / "model.json"
+    assert json.loads(path.read_text())["format_version"] == version
     code = "import sys, kanbench as k; k.load(sys.argv[1]).predict([[30, 2, 'cast', 1]]); print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code, tmp_path / "model.json"], capture_output=True, text=True, check=True
-    ).stdout
-    assert not {"sklearn", "numba", "sympy", "scipy", "torch"} & set(loaded.split())
+    loaded = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
+    assert not {"sklearn", "numba", "sympy", "scipy", "torch"} & set(loaded.stdout.split())

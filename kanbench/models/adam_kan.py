@@ -21,12 +21,62 @@ if TYPE_CHECKING:
 
 
 class AdamKANRegressor(ConvertedRegressor):
-    """Inputs are scaled to [-1, 1]. The hidden layers are shared by all outputs.
+    """A `kanbench.nn.KAN` on inputs scaled to [-1, 1], trained by Adam and then turned into an equation.
 
-    In the first half of training the grids move to the data `grid_updates` times, and at its end they change
-    to `final_grid` cells, if that is set. `l1` and `entropy` weigh the penalties of `KAN.penalties`.
-    With `symbolic=False` the fit ends with the trained network, and may have any `loss`. `history_` has each
-    epoch's training loss, in scaled units.
+    Parameters
+    ----------
+    hidden_layers : sequence of int, default=(5,)
+        The widths of the hidden layers, which all outputs share.
+    basis : {"bspline", "rbf"}, default="bspline"
+        B-splines or Gaussians. Either has `grid + k` functions on each edge.
+    grid : int, default=5
+        The number of intervals of each spline.
+    k : int, default=3
+        The degree of the splines.
+    residual : bool, default=True
+        Whether each edge has a `silu` branch beside its spline.
+    spline_weight : bool, default=True
+        Whether each spline has a trained factor.
+    epochs : int, default=200
+        The number of passes over the rows.
+    batch_size : int, default=128
+        The number of rows in each step of Adam.
+    learning_rate : float, default=0.005
+        Adam's step size.
+    l1 : float, default=0.0001
+        The weight of the penalty on the sum of the edges' sizes.
+    entropy : float, default=0.0001
+        The weight of the penalty on the entropy of the edges' sizes.
+    grid_updates : int, default=3
+        How often the grids move to the data, in the first half of training.
+    final_grid : int or None, default=None
+        The number of intervals from half time on. None keeps `grid`.
+    loss : str, default="squared_error"
+        "squared_error", or with `symbolic=False` also "poisson", "gamma", "tweedie" or "log_loss".
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    symbolic : bool, default=True
+        False stops after the spline network, with no equation and no export.
+    effort : float, default=1.0
+        Multiplies the work spent on turning the network into an equation.
+    device : str, default="cpu"
+        Where training runs: "cpu", "cuda" or "cuda:N". Prediction runs on the CPU.
+    n_jobs : int or None, default=None
+        The number of cores for that conversion, or None for all.
+    random_state : int, RandomState or None, default=42
+        The same integer gives the same fit on one machine.
+    rung : {"readable", "best"} or int, default="readable"
+        The equation that predicts: the readable one, the most accurate, or a row of `ladder_table()`. A
+        number beyond the ladder takes the last.
+
+    Attributes
+    ----------
+    model_ : EquationModel
+        The fitted equations, which is also what `kanbench.load` returns.
+    history_ : list of float
+        Each epoch's training loss, in scaled units.
+    timings_ : dict
+        The CPU seconds of "train" and "symbolize".
     """
 
     def __init__(

@@ -35,15 +35,68 @@ class KANClassifier(ClassifierMixin, EquationEstimator):
 
     Parameters
     ----------
-    pos_label : The class whose probability the equation gives. By default it is `classes_[1]`.
-    monotonic_cst : {column name or position: 1 or -1}: that probability never falls, or never rises, with it.
-
-    The other parameters are those of `KANRegressor`.
+    pos_label : label or None, default=None
+        The class whose probability the equation gives. None is `classes_[1]`.
+    formula : str or None, default=None
+        A form to keep for the probability, such as "1/(1 + exp(-(a + b*dose)))". None searches for it.
+    constants : dict, DataFrame or None, default=None
+        The constants of `formula` to fit: {name: starting value or None}, or a model's `constants_`.
+    rung : {"readable", "best"} or int, default="readable"
+        The equation that predicts: the readable one, the most accurate, or a row of `ladder_table()`. A
+        number beyond the ladder takes the last.
+    effort : float, default=1.0
+        Multiplies the work spent on the search.
+    max_time : float or None, default=None
+        A limit in seconds, to which the search is scaled down. A fit that still runs into it is not
+        repeatable.
+    max_size : int or None, default=None
+        The most nodes in the equation, of which the logistic function takes 7.
+    ranges : dict or None, default=None
+        {column name or position: (low, high)}: valid ranges in place of those of the rows.
+    monotonic_cst : dict, sequence of int or None, default=None
+        {column name or position: 1 or -1}, or 1, 0 or -1 for each column. The probability is proved never to
+        fall (1) or never to rise (-1) as that column grows.
+    dimensionless : bool, default=False
+        Whether to fit between dimensionless groups. Units come from `X.attrs["units"]` or the names.
+    library : str, sequence of str or None, default=None
+        The functions allowed, such as ["x", "x^p", "exp"]. "smooth" is the powers, exp, log and tanh. None is
+        all of `kanbench.fitting.settings.LIBRARY`.
+    max_factors : int, default=10
+        The most factors in one product. 1 forbids products.
+    parsimony : float, default=1.0
+        Multiplies the price of each constant and node. More gives shorter equations.
+    hidden_layers : sequence of int, default=(2,)
+        The widths of the spline network's hidden layers.
+    grid : int, default=5
+        The number of intervals of each spline.
+    k : int, default=3
+        The degree of the splines.
+    smoothness : float, default=1.0
+        Multiplies the penalty on the splines' curvature.
+    sparsity : float, default=1.0
+        Multiplies the penalty that empties the spline network's idle edges.
+    start : {"auto", "glm"}, default="auto"
+        "glm" searches only from a fitted generalised linear model.
+    symbolic : bool, default=True
+        False stops after the spline network, with no equation and no export.
+    validation_fraction : float, default=0.0
+        The share of the rows to hold out of the search, if `fit` gets no `validation_mask`.
+    missing_values : sequence of float, default=()
+        Numbers that mark a gap in an input, such as [-999].
+    real_values : sequence of float, default=()
+        Numbers that look like such marks but are measurements. `fit` stops at a mark in neither list.
+    n_jobs : int or None, default=None
+        The number of cores, or None for all. The result does not depend on it.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
 
     Attributes
     ----------
-    classes_ : The two labels, sorted.
-    model_ : The `EquationModel`, whose `predict` gives the probability. `kanbench.load` returns the same.
+    classes_ : ndarray
+        The two labels, sorted.
+    model_ : EquationModel
+        The fitted equations, whose `predict` gives the probability. `kanbench.load` returns the same. The
+        other attributes are those of `KANRegressor`.
     """
 
     def __init__(

@@ -42,31 +42,93 @@ class KANRegressor(EquationRegressor):
 
     Parameters
     ----------
-    formula : Text such as "C * Re**m * learn(Pr)", whose form is kept. By default the whole form is searched.
-    constants : Those of `formula` that are fitted: {name: starting value or None}, or a model's `constants_`.
-    effort : Multiplies the work spent on the search.
-    max_time : Seconds. A fit that this cuts short is not repeatable.
-    max_size : The largest equation allowed, in expression-tree nodes for each output.
-    loss : "squared_error", "relative_error", "absolute_error", "quantile" (at the level `quantile`),
-        "max_error", "max_relative_error", or with a log link "poisson", "gamma", "tweedie" (`tweedie_power`).
-        "log_loss" is that of `KANClassifier`, on targets of 0 and 1.
-    tolerance : The default rung is the shortest whose error on held-out rows, in the loss's terms, meets it.
-    bounds : (low, high), of which either may be None. Every output is proved to stay within them.
-    ranges : {column name or position: (low, high)}: valid ranges in place of those of the rows.
-    monotonic_cst : {column name or position: 1 or -1}, or 1, 0 or -1 for each column.
-    dimensionless : Fit between dimensionless groups, from the units in `X.attrs["units"]` or in the names.
-    calibration_fraction : The share of the rows kept from the fit and all selection, for `predict_interval`
-        and `tolerance_limit`.
-    missing_values : Numbers that mark a gap, such as [-999]. Rows with one as their target are left out.
-    real_values : Numbers that look like such marks but are measurements. `fit` stops at one in neither list.
-    n_jobs : Threads, or None for all cores. The result does not depend on it.
-    random_state : The same integer gives the same equation.
-
-    The other parameters are described in `kanbench.fitting.settings.Settings`.
+    formula : str or None, default=None
+        A form to keep, such as "C * Re**m * learn(Pr)". None searches for the whole form.
+    constants : dict, DataFrame or None, default=None
+        The constants of `formula` to fit: {name: starting value or None}, or a model's `constants_`.
+    rung : {"readable", "best"} or int, default="readable"
+        The equation that predicts: the readable one, the most accurate, or a row of `ladder_table()`. A
+        number beyond the ladder takes the last.
+    effort : float, default=1.0
+        Multiplies the work spent on the search.
+    max_time : float or None, default=None
+        A limit in seconds, to which the search is scaled down. A fit that still runs into it is not
+        repeatable.
+    max_size : int or None, default=None
+        The most nodes in each output's equation. With a `formula`, it limits the learned nodes.
+    loss : str, default="squared_error"
+        "squared_error", "relative_error", "absolute_error", "quantile", "max_error" or "max_relative_error";
+        or with a log link "poisson", "gamma" or "tweedie". "log_loss" is that of `KANClassifier`, on targets
+        of 0 and 1.
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    quantile : float, default=0.5
+        The level, under the "quantile" loss.
+    tolerance : float or None, default=None
+        The default rung becomes the shortest whose error on held-out rows is at most this, in the loss's own
+        terms.
+    bounds : (float or None, float or None) or None, default=None
+        The low and high ends within which every output is proved to stay.
+    ranges : dict or None, default=None
+        {column name or position: (low, high)}: valid ranges in place of those of the rows.
+    monotonic_cst : dict, sequence of int or None, default=None
+        {column name or position: 1 or -1}, or 1, 0 or -1 for each column. Every output is proved never to
+        fall (1) or never to rise (-1) as that column grows.
+    dimensionless : bool, default=False
+        Whether to fit between dimensionless groups. Units come from `X.attrs["units"]` or the names.
+    calibration_fraction : float, default=0.0
+        The share of the rows kept from the fit, for `predict_interval` and `tolerance_limit`.
+    library : str, sequence of str or None, default=None
+        The functions allowed, such as ["x", "x^p", "exp"]. "smooth" is the powers, exp, log and tanh. None is
+        all of `kanbench.fitting.settings.LIBRARY`.
+    max_factors : int, default=10
+        The most factors in one product. 1 forbids products.
+    parsimony : float, default=1.0
+        Multiplies the price of each constant and node. More gives shorter equations.
+    hidden_layers : sequence of int, default=(2,)
+        The widths of the spline network's hidden layers, for each output. With (), the search adds no hidden
+        node of several inputs in one edit, though other edits may still nest sums.
+    grid : int, default=5
+        The number of intervals of each spline.
+    k : int, default=3
+        The degree of the splines.
+    smoothness : float, default=1.0
+        Multiplies the penalty on the splines' curvature.
+    sparsity : float, default=1.0
+        Multiplies the penalty that empties the spline network's idle edges.
+    start : {"auto", "glm"}, default="auto"
+        "glm" searches only from a fitted generalised linear model.
+    symbolic : bool, default=True
+        False stops after the spline network, with no equation and no export.
+    validation_fraction : float, default=0.0
+        The share of the rows to hold out of the search, if `fit` gets no `validation_mask`.
+    missing_values : sequence of float, default=()
+        Numbers that mark a gap, such as [-999]. A row with one as its target is left out.
+    real_values : sequence of float, default=()
+        Numbers that look like such marks but are measurements. `fit` stops at a mark in neither list.
+    n_jobs : int or None, default=None
+        The number of cores, or None for all. The result does not depend on it.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
 
     Attributes
     ----------
-    model_ : The `EquationModel`, which is also what `kanbench.load` returns.
+    model_ : EquationModel
+        The fitted equations, which is also what `kanbench.load` returns.
+    equations_ : dict
+        {output: sympy expression in the columns' names and units}.
+    derivatives_ : dict
+        {output: {numeric input: sympy expression}}.
+    groups_ : dict
+        {symbol: sympy expression} for the groups of a dimensionless fit.
+    formula_ : str
+        The equation with a name for each fitted constant.
+    constants_ : DataFrame
+        Each constant's value, standard error and 95% interval.
+    correlations_ : DataFrame
+        The correlations of the constants' errors.
+    trace_ : dict
+        {output: where its search started, which edits it tried, and why it stopped}.
     """
 
     def __init__(
@@ -139,9 +201,7 @@ class KANRegressor(EquationRegressor):
         if not (isinstance(self.calibration_fraction, Real) and 0 <= self.calibration_fraction < 1):
             raise InputError(f"calibration_fraction must be in [0, 1), not {self.calibration_fraction!r}.")
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs != 0):
-            raise InputError(
-                f"n_jobs must be a number of threads, or None for all cores, not {self.n_jobs!r}."
-            )
+            raise InputError(f"n_jobs must be a number of cores, or None for all cores, not {self.n_jobs!r}.")
         if self.rung not in RUNG_NAMES and not (isinstance(self.rung, Integral) and self.rung >= -1):
             raise InputError(f"rung must be 'readable', 'best' or a row of the ladder, not {self.rung!r}.")
         check_settings(self._settings())
@@ -163,8 +223,19 @@ class KANRegressor(EquationRegressor):
     ) -> Self:
         """Find the ladder of equations, and choose its default rung.
 
-        `validation_mask` marks the rows on which candidates are compared (by default, random ones).
-        `network` is a trained network to prune and symbolize, in place of the engine's own starts.
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, inputs)
+            A DataFrame may hold categories and gaps. An array's columns are named x0, x1, ...
+        y : Series, DataFrame or array of shape (rows,) or (rows, outputs)
+            The targets, without gaps. Predictions keep this shape.
+        sample_weight : array of shape (rows,) or None, default=None
+            Weights of zero or more. A row of zero weight plays no part.
+        validation_mask : array of bool or None, default=None
+            The rows to keep out of the search, on which its equations are compared. The chosen ones are then
+            refitted on all rows. Without a mask, each row is judged by the others.
+        network : Network or None, default=None
+            What `KAN.to_network()` returns, to prune and symbolize in place of the engine's own starts.
         """
         from kanbench.fitting.given.found import with_forms
 

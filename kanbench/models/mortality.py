@@ -40,8 +40,14 @@ class MortalityKAN(TableRegressor):
     | lee_carter | a(x) + b(x) k(t) | adds g(t - x) |
     | age_period_cohort | a(x) + k(t) + g(t - x) | adds b(x) m(t) |
 
-    Each spline has `grid` intervals, the cohort's twice as many. `smoothness` multiplies the penalty on their
-    curvature.
+    Parameters
+    ----------
+    start : {"age_period", "lee_carter", "age_period_cohort"}, default="lee_carter"
+        The classical model that is fitted first.
+    grid : int, default=25
+        The number of intervals of each spline. The cohort's has twice as many.
+    smoothness : float, default=1.0
+        Multiplies the penalty on the splines' curvature.
     """
 
     loss = "poisson"

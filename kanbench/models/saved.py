@@ -15,9 +15,18 @@ def file_checksum(path: str) -> str:
 
 
 class SavedRegressor(EquationRegressor):
-    """`fit` only reads the model.json at `path`, which must have the SHA-256 `checksum` if that is given.
+    """A saved model as an estimator, whose `fit` only reads the file.
 
-    `rung` is by default the saved one. `loss` is the one that the run scores by.
+    Parameters
+    ----------
+    path : str, default=""
+        The model.json.
+    checksum : str or None, default=None
+        The SHA-256 that the file must have. None takes any file.
+    rung : {"readable", "best"}, int or None, default=None
+        The equation that predicts. None is the saved one.
+    loss : str, default="squared_error"
+        The loss that the run scores by.
     """
 
     def __init__(

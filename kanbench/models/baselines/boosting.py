@@ -21,6 +21,29 @@ class BoostingRegressor(PerOutputRegressor):
 
     On two classes it always stops early, on a fifth.
     It offers no Tweedie loss, and fits the Poisson one in its place, which estimates the same mean.
+
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        Any loss of `KANRegressor`. A worst error is fitted as the squared or the relative error.
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    monotonic_cst : dict, sequence of int or None, default=None
+        {column name or position: 1 or -1}, or 1, 0 or -1 for each column: rising or falling.
+    learning_rate : float, default=0.1
+        Multiplies each tree's values.
+    max_iter : int, default=200
+        The most trees.
+    max_leaf_nodes : int, default=31
+        The most leaves of a tree.
+    min_samples_leaf : int, default=20
+        The fewest rows in a leaf.
+    l2_regularization : float, default=0.0
+        The ridge penalty on the leaves' values.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
+    quantile : float, default=0.5
+        The level, under the "quantile" loss.
     """
 
     _takes_measures = _takes_classes = True
@@ -85,7 +108,27 @@ class BoostingRegressor(PerOutputRegressor):
 
 
 class CatBoostRegressor(PerOutputRegressor):
-    """CatBoost, with its own handling of categories. It has no Gamma loss."""
+    """CatBoost, with its own handling of categories.
+
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        "squared_error", "poisson", "tweedie" or "log_loss". CatBoost has no Gamma loss.
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    iterations : int, default=500
+        The number of trees.
+    learning_rate : float, default=0.08
+        Multiplies each tree's values.
+    depth : int, default=6
+        The depth of each tree, up to 16.
+    l2_leaf_reg : float, default=3.0
+        The ridge penalty on the leaves' values.
+    n_jobs : int or None, default=None
+        The number of threads, or None for all cores.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
+    """
 
     _takes_classes = True
 
@@ -140,7 +183,25 @@ class CatBoostRegressor(PerOutputRegressor):
 
 
 class EBMRegressor(PerOutputRegressor):
-    """InterpretML's explainable boosting machine: a shape for each input, and `interactions` pairs."""
+    """InterpretML's explainable boosting machine: a shape for each input, and some for pairs.
+
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        "squared_error", or with a log link "poisson", "gamma" or "tweedie".
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    monotonic_cst : dict, sequence of int or None, default=None
+        {column name or position: 1 or -1}, or 1, 0 or -1 for each column: rising or falling.
+    interactions : int, default=10
+        The number of pairs. 0 is the additive model.
+    outer_bags : int, default=2
+        The number of models that are averaged.
+    max_rounds : int, default=5000
+        The most rounds of boosting.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
+    """
 
     def __init__(
         self,

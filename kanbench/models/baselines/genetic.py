@@ -8,7 +8,24 @@ from kanbench.models.baselines.per_output import PerOutputRegressor
 
 
 class GplearnRegressor(PerOutputRegressor):
-    """Genetic programming. `formula_` is its result, written with gplearn's protected functions."""
+    """Symbolic regression by gplearn's genetic programming.
+
+    Parameters
+    ----------
+    population_size : int, default=1000
+        The number of programs in each generation.
+    generations : int, default=20
+        The number of generations.
+    parsimony_coefficient : float, default=0.001
+        The price of each node of a program.
+    random_state : int, RandomState or None, default=0
+        The same integer gives the same fit on one machine.
+
+    Attributes
+    ----------
+    formula_ : str
+        The programs, written with gplearn's protected functions, and what X0, X1, ... stand for.
+    """
 
     def __init__(
         self,

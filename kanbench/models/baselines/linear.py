@@ -13,7 +13,19 @@ from kanbench.network.graph import Floats
 
 
 class LinearRegressor(PerOutputRegressor):
-    """Least squares, quantile or logistic regression, or for a deviance the GLM with a log link."""
+    """Least squares, quantile or logistic regression, or for a deviance the GLM with a log link.
+
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        Any loss of `KANRegressor`. A worst error is fitted as the squared or the relative error.
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    random_state : int, RandomState or None, default=0
+        Has no effect, since the fit draws nothing. Every model takes it.
+    quantile : float, default=0.5
+        The level, under the "quantile" loss.
+    """
 
     _takes_measures = _takes_classes = True
 
@@ -50,9 +62,20 @@ class LinearRegressor(PerOutputRegressor):
 
 
 class GLMRegressor(PerOutputRegressor):
-    """The actuary's tariff, fitted by glum: each numeric input is cut at its quantiles into `bands` levels.
+    """The actuary's tariff, fitted by glum: a coefficient for each band of each input.
 
-    `alpha` is a ridge penalty, which draws thinly populated levels towards the mean.
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        "squared_error", or with a log link "poisson", "gamma" or "tweedie".
+    tweedie_power : float, default=1.5
+        Under the "tweedie" loss, the variance grows as this power of the mean. From 1 to 2.
+    bands : int, default=10
+        The most bands into which a numeric input is cut, at its quantiles.
+    alpha : float, default=0.0001
+        A ridge penalty, which draws thinly populated levels towards the mean.
+    random_state : int, RandomState or None, default=0
+        Has no effect, since the fit draws nothing. Every model takes it.
     """
 
     def __init__(

@@ -35,12 +35,17 @@ class PolynomialRegressor(PerOutputRegressor):
 
     Parameters
     ----------
-    max_degree : The highest degree that is tried.
-    max_terms : A degree above 1 is tried only if it has at most this many terms, and two rows for each.
+    max_degree : int, default=6
+        The highest degree that is tried.
+    max_terms : int, default=500
+        A degree above 1 is tried only if it has at most this many terms, and two rows for each. Up to 5,000.
+    random_state : int, RandomState or None, default=0
+        Has no effect, since the fit draws nothing. Every model takes it.
 
     Attributes
     ----------
-    degrees_ : The degree chosen for each output; 0 where the output or all inputs are constant.
+    degrees_ : list of int
+        The degree chosen for each output; 0 where the output or all inputs are constant.
     """
 
     def __init__(self, max_degree: int = 6, max_terms: int = 500, random_state: Any = 0) -> None:

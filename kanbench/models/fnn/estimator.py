@@ -65,7 +65,25 @@ class _Feedforward(PeerRegressor):
 
 
 class FNNRegressor(_Feedforward):
-    """The paper's baseline: ReLU layers on min-max scaled columns, trained by Adam without early stopping."""
+    """The paper's baseline: ReLU layers on min-max scaled columns, trained by Adam without early stopping.
+
+    Parameters
+    ----------
+    hidden_nodes : sequence of int, default=(128, 128)
+        The widths of the hidden layers.
+    epochs : int, default=200
+        The number of passes over the rows.
+    batch_size : int, default=64
+        The number of rows in each step of Adam.
+    learning_rate : float, default=0.001
+        Adam's step size.
+    dropout : float, default=0.0
+        The share of the units dropped after each hidden layer, in training.
+    device : str, default="cpu"
+        Where training runs: "cpu", "cuda" or "cuda:N". Prediction runs on the CPU.
+    random_state : int, RandomState or None, default=42
+        The same integer gives the same fit on one machine.
+    """
 
     _activation = "relu"
 
@@ -101,9 +119,22 @@ class FNNRegressor(_Feedforward):
 
 
 class MLPRegressor(_Feedforward):
-    """A perceptron as wide as the KAN: `hidden_layers` counts nodes for each output, as in `KANRegressor`.
+    """A perceptron as wide as the KAN. Its units are tanh, because so few ReLU units often all die.
 
-    Its units are tanh, because so few ReLU units often all die.
+    Parameters
+    ----------
+    hidden_layers : sequence of int, default=(2,)
+        The widths of the hidden layers for each output, as in `KANRegressor`.
+    epochs : int, default=200
+        The number of passes over the rows.
+    batch_size : int, default=128
+        The number of rows in each step of Adam.
+    learning_rate : float, default=0.01
+        Adam's step size.
+    device : str, default="cpu"
+        Where training runs: "cpu", "cuda" or "cuda:N". Prediction runs on the CPU.
+    random_state : int, RandomState or None, default=42
+        The same integer gives the same fit on one machine.
     """
 
     _activation = "tanh"

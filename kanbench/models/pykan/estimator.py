@@ -31,12 +31,52 @@ _SHARES = (0.99, 0.97, 0.9, 0.8, 0.6, 0.4, 0.2, 0.1)  # of the training range, t
 
 
 class PykanRegressor(ConvertedRegressor):
-    """L-BFGS at `lr_1` on min-max scaled columns, pruning, and L-BFGS again at `lr_2`.
+    """The paper's recipe in pykan: L-BFGS on min-max scaled columns, pruning, and L-BFGS again.
 
-    There are `depth` hidden layers, each as wide as the input. With `symbolize="kanbench"` the splines go
-    through `KANRegressor`'s conversion, at that `effort`. With "pykan" the equation is `auto_symbolic`'s,
-    unrounded. If that one cannot be proved finite on the training range, `certified_` is False, a warning
-    says so, and the certified ranges are narrowed until the proof holds.
+    Parameters
+    ----------
+    depth : int, default=1
+        The number of hidden layers, each as wide as the input.
+    grid : int, default=5
+        The number of intervals of each spline.
+    k : int, default=3
+        The degree of the splines.
+    lamb : float, default=0.0001
+        The strength of pykan's penalty.
+    lamb_entropy : float, default=2.0
+        The weight of the entropy within that penalty.
+    lr_1 : float, default=1.0
+        The step size of the fit before pruning.
+    lr_2 : float, default=1.0
+        The step size of the fit after pruning.
+    reg_metric : str, default="edge_forward_spline_n"
+        What the penalty measures: "edge_forward_spline_n", "edge_forward_sum", "edge_forward_spline_u",
+        "edge_backward" or "node_backward".
+    steps : int, default=50
+        The number of L-BFGS steps in each of the two fits.
+    symbolize : {"kanbench", "pykan"}, default="kanbench"
+        Which conversion makes the equation: `KANRegressor`'s, or pykan's `auto_symbolic`, unrounded.
+    effort : float, default=1.0
+        Multiplies the work spent on turning the network into an equation.
+    device : str, default="cpu"
+        Where training runs: "cpu", "cuda" or "cuda:N". Prediction runs on the CPU.
+    n_jobs : int or None, default=None
+        The number of cores for that conversion, or None for all.
+    random_state : int, RandomState or None, default=42
+        The same integer gives the same fit on one machine.
+    rung : {"readable", "best"} or int, default="readable"
+        The equation that predicts: the readable one, the most accurate, or a row of `ladder_table()`. A
+        number beyond the ladder takes the last.
+
+    Attributes
+    ----------
+    model_ : EquationModel
+        The fitted equations, which is also what `kanbench.load` returns.
+    certified_ : bool
+        False if pykan's own formula could not be proved finite on the training range. The fit then warns, and
+        narrows the certified ranges until the proof holds.
+    timings_ : dict
+        The CPU seconds of "train" and "symbolize".
     """
 
     def __init__(

@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run reproduce-paper install test lint format bench ui
+.PHONY: run reproduce-paper install test lint format docs bench ui
 
 run: $(INSTALLED)
 	$(BIN)/kanbench experiment=quick $(if $(TRIALS),tune.trials=$(TRIALS)) $(ARGS)
@@ -27,6 +27,9 @@ lint: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+docs: $(INSTALLED)
+	$(BIN)/python -m scripts.manual $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"

@@ -3,13 +3,10 @@
 name: paper
 datasets: [chf, fp, lwr, heat, microreactor, pc, pc_a, pc_b, pc_c, ns, nxs]
 baselines: [pykan, fnn]
-baseline:
-  pykan:
-    effort: 1.0   # of converting its splines
 effort: 10.0
 rung: best
 tune:
   trials: 25
 shap:
-  models: ["${model.name}", fnn]
+  models: ["${model.name}", pykan, fnn]
   max_evaluations: null

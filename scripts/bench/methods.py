@@ -125,7 +125,7 @@ def pykan(problem: Problem) -> Result:
     """Fit, prune, refit and `auto_symbolic` at the published settings. The formula is not rounded."""
     from kanbench.models.pykan.estimator import PykanRegressor
 
-    estimator = PykanRegressor(**problem.pykan, symbolize="pykan", n_jobs=1)
+    estimator = PykanRegressor(**problem.pykan, symbolize="pykan", compiled=False, n_jobs=1)
     estimator.check()  # imports torch and pykan
     with measured() as result:
         estimator.fit(problem.X_train, problem.y_train)

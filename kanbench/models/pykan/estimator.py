@@ -1,4 +1,4 @@
-"""The paper's KAN: trained by pykan, and turned into an equation by our conversion or by pykan's own."""
+"""The paper's KAN: trained by pykan, and turned into an equation in one of three ways."""
 
 import warnings
 from dataclasses import replace
@@ -24,6 +24,8 @@ REG_METRICS = (
     "edge_backward",
     "node_backward",
 )
+
+CONVERSIONS = ("edges", "kanbench", "pykan")
 
 _MOST_CELLS = 50_000_000  # in one of the many float64 tensors of rows x edges that pykan keeps
 _MOST_SYMBOLIC_ROWS = 10_000  # auto_symbolic holds several tensors of rows x 101 x 101
@@ -54,19 +56,23 @@ class PykanRegressor(ConvertedRegressor):
         "edge_backward" or "node_backward".
     steps : int, default=50
         The number of L-BFGS steps in each of the two fits.
-    symbolize : {"kanbench", "pykan"}, default="kanbench"
-        Which conversion makes the equation: `KANRegressor`'s, or pykan's `auto_symbolic`, unrounded.
+    symbolize : {"edges", "kanbench", "pykan"}, default="edges"
+        How the splines become an equation: each edge by its nearest library function, as in the paper; by
+        `KANRegressor`'s search, which refits and extends it; or by pykan's slow `auto_symbolic`, unrounded.
     effort : float, default=1.0
-        Multiplies the work spent on turning the network into an equation.
+        Multiplies the work of that search.
     device : str, default="cpu"
         Where training runs: "cpu", "cuda" or "cuda:N". Prediction runs on the CPU.
     n_jobs : int or None, default=None
-        The number of cores for that conversion, or None for all.
+        The number of cores for that search, or None for all.
     random_state : int, RandomState or None, default=42
         The same integer gives the same fit on one machine.
     rung : {"readable", "best"} or int, default="readable"
         The equation that predicts: the readable one, the most accurate, or a row of `ladder_table()`. A
-        number beyond the ladder takes the last.
+        number beyond the ladder takes the last. Only the search gives more than one.
+    compiled : bool, default=True
+        Whether our kernels evaluate the B-splines while pykan trains on the CPU. That is faster, and differs
+        from pykan's own arithmetic only in rounding.
 
     Attributes
     ----------
@@ -90,12 +96,13 @@ class PykanRegressor(ConvertedRegressor):
         lr_2: float = 1.0,
         reg_metric: str = "edge_forward_spline_n",
         steps: int = 50,
-        symbolize: str = "kanbench",
+        symbolize: str = "edges",
         effort: float = 1.0,
         device: str = "cpu",
         n_jobs: int | None = None,
         random_state: Any = 42,
         rung: str | int = "readable",
+        compiled: bool = True,
     ) -> None:
         self.depth = depth
         self.grid = grid
@@ -112,6 +119,7 @@ class PykanRegressor(ConvertedRegressor):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.rung = rung
+        self.compiled = compiled
 
     def check(self) -> None:
         self._check_counts("depth", "grid", "steps")
@@ -119,7 +127,7 @@ class PykanRegressor(ConvertedRegressor):
         self._check_numbers("lr_1", "lr_2")
         self._check_numbers("lamb", "lamb_entropy", zero=True)
         self._check_choice("reg_metric", REG_METRICS)
-        self._check_choice("symbolize", ("kanbench", "pykan"))
+        self._check_choice("symbolize", CONVERSIONS)
         self._converter().check()
         require("kan", "paper")
         torch_device(self.device)
@@ -145,7 +153,11 @@ class PykanRegressor(ConvertedRegressor):
         if self.symbolize == "kanbench":
             self.certified_ = True
             return convert(spline)
-        formula = in_original_units(recipe.symbolic_network(model), inputs, outputs)
+        if self.symbolize == "pykan":
+            formula = in_original_units(recipe.symbolic_network(model), inputs, outputs)
+        else:
+            with self._timed("symbolize"):
+                formula = _edge_by_edge(spline, data)
         return self._with_formula(self._spline_model(data, spline), formula, data)
 
     def _check_size(self, rows: int, width: int, outputs: int) -> None:
@@ -171,7 +183,7 @@ class PykanRegressor(ConvertedRegressor):
             warnings.warn(
                 "pykan's formula could not be proved finite on the training range: it may have a pole or "
                 f"leave a function's domain. Its certified ranges are narrower, and omit {outside} of the "
-                f"{len(data.X)} training rows. Such rows are flagged; symbolize=kanbench avoids this.",
+                f"{len(data.X)} training rows. Such rows are flagged; symbolize=edges avoids this.",
                 stacklevel=4,
             )
         rung = Rung(formula, certificate, output_sizes(formula), ())
@@ -180,6 +192,14 @@ class PykanRegressor(ConvertedRegressor):
         squares = np.average((draft.predict_prepared(data.X) - data.Y) ** 2, axis=0, weights=data.weights)
         errors = squares / Scaling.standard(data.Y).span ** 2
         return replace(draft, ladder=Ladder((replace(rung, validation_errors=tuple(errors.tolist())),), 0))
+
+
+def _edge_by_edge(spline: Network, data: TrainingData) -> Network:
+    from kanbench.models.pykan.edges import convert_edges, with_few_digits
+    from kanbench.network.certificate import widened_box
+
+    box = widened_box(data.X, data.levels)
+    return with_few_digits(convert_edges(spline, data.X, data.weights, box), data.X, data.Y, box)
 
 
 def _widest_certificate(formula: Network, data: TrainingData) -> Certificate:
@@ -197,4 +217,4 @@ def _widest_certificate(formula: Network, data: TrainingData) -> Certificate:
         for box in (widened_box(data.X, data.levels), ranges, *narrowed, centre.repeat(2, axis=1)):
             if certificate := certify(formula, box):
                 return certificate
-    raise InputError("pykan's formula is undefined on the training rows. Use symbolize=kanbench.")
+    raise InputError("pykan's formula is undefined on the training rows. Use symbolize=edges.")

@@ -5,16 +5,16 @@ import math
 import random
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import kan
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from kanbench.errors import InputError
+from kanbench.models.pykan.training import CompiledKAN, LeastSquaresBySVD, RepeatableKAN
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.nn.runtime import isolated
 from kanbench.nn.terms import layered_network, residual_terms, spline_terms
@@ -51,29 +51,6 @@ def sandbox(seed: int, device: torch.device) -> Iterator[str]:
             np.random.set_state(numpy_state)  # noqa: NPY002
 
 
-class _LeastSquaresBySVD(TorchFunctionMode):
-    """Within it, `torch.linalg.lstsq` uses the SVD.
-
-    torch's default rounds differently from call to call, which L-BFGS amplifies until one seed gives several
-    fits. On a GPU it also assumes full rank, which an input with few distinct values does not give.
-    """
-
-    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        if func is not torch.linalg.lstsq:
-            return func(*args, **(kwargs or {}))
-        design, targets = args
-        result = func(design.cpu(), targets.cpu(), driver="gelsd")
-        return type(result)([part.to(design.device) for part in result])
-
-
-class _RepeatableKAN(kan.KAN):
-    """The mode slows every torch call, so it is on only where pykan solves for its coefficients."""
-
-    def update_grid(self, x: torch.Tensor) -> None:
-        with _LeastSquaresBySVD():
-            super().update_grid(x)
-
-
 def train(
     recipe: "PykanRegressor", X: Floats, Y: Floats, weights: Floats | None, seed: int, folder: str
 ) -> kan.KAN:
@@ -93,8 +70,9 @@ def train(
         "loss_fn": None if weights is None else _weighted_error,
     }
     widths = [X.shape[1]] * (recipe.depth + 1) + [Y.shape[1]]
-    with _LeastSquaresBySVD():
-        model = _RepeatableKAN(
+    build = CompiledKAN if recipe.compiled and recipe.device == "cpu" else RepeatableKAN
+    with LeastSquaresBySVD():
+        model = build(
             widths, recipe.grid, recipe.k, seed=seed, auto_save=False, ckpt_path=folder, device=recipe.device
         )
     try:

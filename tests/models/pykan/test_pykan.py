@@ -94,12 +94,32 @@ def test_every_regularisation_metric_trains_and_leaves_no_trace(
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_our_conversion_ends_in_an_equation_in_original_units(device):
+def test_the_search_ends_in_an_equation_in_original_units(device):
     X, y = table()
-    model = PykanRegressor(grid=3, steps=3, effort=0.2, n_jobs=1, device=device).fit(X, y, 1 + (y > 0))
+    model = PykanRegressor(grid=3, steps=3, symbolize="kanbench", effort=0.2, n_jobs=1, device=device)
+    model.fit(X, y, 1 + (y > 0))
     assert r2_score(y, model.predict_spline(X)) > 0.99
     assert r2_score(y, model.predict(X)) > 0.999
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+def test_the_default_conversion_keeps_the_graph_and_prints_what_it_scores(tmp_path):
+    X, y = table()
+    X["kind"], X["constant"] = np.resize(["a", "b", "c"], len(X)), 3.0
+    y = (y + 500 * (X["kind"] == "b")).rename("q")
+    model = PykanRegressor(grid=3, steps=3).fit(X, y, 1 + (y > 0))
+    spline, network = model.model_.spline, model.model_.network
+    assert model.certified_ and r2_score(y, model.predict(X)) > 0.98
+    for node in network.nodes:
+        sources = [factor.source for term in node.terms for factor in term.factors]
+        assert len(sources) == len(set(sources)) == len(node.terms)
+    assert len(network.nodes) <= len(spline.nodes) and network.is_symbolic
+    symbols = sorted(model.equations_["q"].free_symbols, key=str)
+    columns = X.join(pd.get_dummies(X["kind"], prefix="kind", prefix_sep="=", dtype=float))
+    printed = sympy.lambdify(symbols, model.equations_["q"], dummify=True)
+    np.testing.assert_allclose(printed(*(columns[str(s)] for s in symbols)), model.predict(X), rtol=1e-8)
+    model.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load(tmp_path / "model.json").predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("device", DEVICES)

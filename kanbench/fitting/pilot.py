@@ -11,6 +11,7 @@ from kanbench.fitting.problem.inputs import most_relevant, worth_their_gaps
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.sampling import search_rows
 from kanbench.fitting.problem.weighting import Weighting, weighted
+from kanbench.fitting.solver.exact import levelled
 from kanbench.fitting.solver.fit import minimise
 from kanbench.fitting.splines.building import fit_splines, refit_on
 from kanbench.fitting.splines.training import prune
@@ -122,7 +123,7 @@ def run_pilot(table: Problem, is_validation: Mask, start: Network | None, rng: n
     if not settings.symbolic and start is None:
         searched = search_rows(everyone, rng)
         spline = refit_on(everyone, fit_splines(searched, rng, _MOST_ROUNDS).network, _LONG_REFIT, 1e-8)
-        shown = table.loss.linked(reading(spline, columns, table.n_inputs))
+        shown = table.loss.linked(reading(levelled(everyone, spline), columns, table.n_inputs))
         return Pilot(columns, searched, is_validation, weighted(searched, searched.y), spline, shown)
     searched = search_rows(narrow.subset(is_complete & ~is_validation), rng)
     if start is not None:
@@ -143,5 +144,5 @@ def run_pilot(table: Problem, is_validation: Mask, start: Network | None, rng: n
         is_validation,
         weighting,
         spline,
-        table.loss.linked(reading(shown, columns, table.n_inputs)),
+        table.loss.linked(reading(levelled(searched, shown), columns, table.n_inputs)),
     )

@@ -63,6 +63,13 @@ def test_a_quantile_reads_an_input_that_only_sets_the_scatter():
     assert "0.1 quantile" in model.summary() and "mean pinball loss" in model.summary()
 
 
+def test_a_spline_network_keeps_its_level():
+    X = inputs(400)
+    y = smooth(X) + noise(400)
+    model = fit(X, y, loss="quantile", quantile=0.05, symbolic=False)
+    assert (y < model.predict(X)).mean() == pytest.approx(0.05, abs=0.005)
+
+
 def test_wild_rows_do_not_move_a_median_but_set_a_worst_error():
     X = inputs(300)
     truth = X["a"] ** 2 + 2 / X["b"]

@@ -13,8 +13,11 @@ from kanbench.fitting.solver.fit import minimise
 from kanbench.fitting.solver.free import free_constants
 from kanbench.fitting.solver.normal import curvature_scales, inverse_root, normal_equations
 from kanbench.fitting.solver.smooth import outputs
+from kanbench.network.agreement import best_constant
+from kanbench.network.constants import is_held
 from kanbench.network.graph import Floats, Ints, Network
 from kanbench.network.kernels import backward, forward
+from kanbench.network.program import with_values
 
 _ROWS_PER_BLOCK = 8192
 _RIDGE, _ROUNDING = 1e-12, 1e-14  # of each constant's curvature, less and with what the bias absorbs
@@ -143,6 +146,19 @@ def true_loss(problem: Problem, network: Network) -> float:
     return problem.norm.loss(residuals, problem.root_weights)
 
 
+def levelled(problem: Problem, network: Network) -> Network:
+    """Under a quantile, with the bias that puts the right share of the rows below. The stand-in's is a little
+    nearer to the median."""
+    top = network.nodes[-1]
+    if not (problem.norm and problem.norm.level) or is_held(top.bias):
+        return network
+    residuals = problem.y - outputs(problem, network.program, network.program.theta)
+    shift = best_constant("quantile", problem.norm.level, residuals, problem.weights)
+    theta = network.program.theta.copy()
+    theta[len(network.nodes) - 1] += shift
+    return with_values(network, theta)
+
+
 def solve_exactly(problem: Problem, network: Network) -> Network:
     """Each program gives the best predictions to first order. The usual solver then follows them, which
     corrects for the curvature and keeps the certificate."""
@@ -151,8 +167,10 @@ def solve_exactly(problem: Problem, network: Network) -> Network:
     start = network
     for sharpness in _SHARPNESS:
         sharper = replace(problem, norm=replace(norm, sharpness=sharpness))
-        network = minimise(sharper, network, _SMOOTH_STEPS, 1e-5).network
-    network = min(start, network, key=lambda option: true_loss(problem, option))
+        network = network if meter().overdue else minimise(sharper, network, _SMOOTH_STEPS, 1e-5).network
+    network = min(start, levelled(problem, network), key=lambda option: true_loss(problem, option))
+    if meter().overdue:
+        return network
     loss, reach, tangent = true_loss(problem, network), 1.0, Tangent(problem, network)
     enough = _ENOUGH[norm.level is None]
     for _ in range(_PROGRAMS if tangent.constants else 0):

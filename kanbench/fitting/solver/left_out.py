@@ -12,15 +12,10 @@ from kanbench.fitting.solver.exact import Tangent, minimax_step
 from kanbench.fitting.solver.linearisation import left_out_errors
 from kanbench.network.graph import Floats, Network
 
-_MOST_LEVERAGE = 0.99
+_MOST_LEVERAGE = (
+    0.99  # from which a row has a constant to itself, and is taken to be off by ten times the noise
+)
 _LEFT_OUT_REACH = 10.0  # so wide that only the other rows hold the constants back
-
-
-def _for_squares(tangent: Tangent) -> Floats:
-    leverages, followed = tangent.projection()
-    leftover = tangent.errors - followed
-    sizes = left_out_errors(leftover, np.minimum(leverages, _MOST_LEVERAGE))
-    return np.copysign(sizes, leftover) - leftover
 
 
 def _for_worst(tangent: Tangent) -> Floats:
@@ -33,7 +28,7 @@ def _for_worst(tangent: Tangent) -> Floats:
     return np.where(growth * tangent.errors > 0, growth, 0)
 
 
-def _for_quantile(tangent: Tangent, level: float) -> Floats:
+def _for_quantile(tangent: Tangent, level: float, h: Floats) -> Floats:
     """A row pulls the fit by its slope, over the residuals' density at the quantile. That density comes from
     their order statistics, with the bandwidth of Hall and Sheather."""
     problem, normal = tangent.problem, NormalDist()
@@ -41,7 +36,6 @@ def _for_quantile(tangent: Tangent, level: float) -> Floats:
     band = (1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z * z + 1) / len(residuals)) ** (1 / 3)
     ends = np.clip([level - band, level + band], 0, 1)
     sparsity = np.ptp(np.quantile(residuals, ends)) / np.ptp(ends)
-    h = np.minimum(tangent.projection()[0], _MOST_LEVERAGE)
     return problem.root_weights * (level - (residuals < 0)) * sparsity * h / (1 - h)
 
 
@@ -50,8 +44,10 @@ def left_out_predictions(problem: Problem, network: Network) -> Floats:
     tangent = Tangent(problem, network)
     if not tangent.constants or problem.is_exact(float(tangent.errors @ tangent.errors)):
         return tangent.eta
-    if problem.norm is None:
-        growth = _for_squares(tangent)
-    else:
-        growth = _for_quantile(tangent, problem.norm.level) if problem.norm.level else _for_worst(tangent)
+    leverages, followed = tangent.projection()
+    h, leftover = np.minimum(leverages, _MOST_LEVERAGE), tangent.errors - followed
+    growth = np.copysign(left_out_errors(leftover, h), leftover) - leftover
+    if problem.norm:  # a row that has a constant to itself stays as doubtful as under least squares
+        own = _for_quantile(tangent, problem.norm.level, h) if problem.norm.level else _for_worst(tangent)
+        growth = np.where(leverages < _MOST_LEVERAGE, own, growth)
     return tangent.eta - np.nan_to_num(growth / tangent.roots, posinf=0, neginf=0)

@@ -38,7 +38,7 @@ class Tangent:
     basis is orthonormal, but for directions in which a constant would leave its linear range."""
 
     def __init__(self, problem: Problem, network: Network) -> None:
-        self.problem, self._program = problem, network.program
+        self.problem, self.network = problem, network
         program, free = network.program, free_constants(network.program)
         self._columns = free.columns
         deviance, hessian, self._gradient = normal_equations(program, program.theta, free, problem.rows, True)
@@ -53,7 +53,7 @@ class Tangent:
         return len(self._root)
 
     def basis(self, rows: Ints) -> Floats:
-        program, inputs = self._program, np.ascontiguousarray(self.problem.rows.inputs[:, rows])
+        program, inputs = self.network.program, np.ascontiguousarray(self.problem.rows.inputs[:, rows])
         passed = forward(program, program.theta, inputs, 0, len(rows))
         output, weights = program.outputs[0], self.roots[rows]
         jacobian = backward(program, program.theta, inputs, 0, passed, output, weights, self._columns)[0]

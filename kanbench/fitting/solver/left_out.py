@@ -15,12 +15,17 @@ from kanbench.network.graph import Floats, Network
 _MOST_LEVERAGE = (
     0.99  # from which a row has a constant to itself, and is taken to be off by ten times the noise
 )
+_WORST_ROWS = 2000
 _LEFT_OUT_REACH = 10.0  # so wide that only the other rows hold the constants back
 
 
 def _for_worst(tangent: Tangent) -> Floats:
     """Only the rows that set the worst error have any say in the constants."""
     growth = np.zeros(len(tangent.errors))
+    if len(growth) > 2 * _WORST_ROWS:  # the worst, and enough others to hold the fit everywhere
+        rows = np.union1d(np.argsort(-np.abs(tangent.errors))[:_WORST_ROWS], np.arange(_WORST_ROWS))
+        growth[rows] = _for_worst(Tangent(tangent.problem.subset(rows), tangent.network))
+        return growth
     change, rows, support = minimax_step(tangent, 1.0)
     for row in support.tolist():
         without = minimax_step(tangent, _LEFT_OUT_REACH, rows, row)[0]

@@ -17,6 +17,7 @@ from kanbench.dimensions.trials import SCORED_ROWS, best_trial, fit_reduced, has
 from kanbench.errors import InputError
 from kanbench.fitting.budget import check_time_suffices, effort_per_output
 from kanbench.fitting.engine import Result, thread_pools
+from kanbench.fitting.pilot import complete_rows
 from kanbench.fitting.problem.losses import Loss
 from kanbench.fitting.problem.measures import for_target
 from kanbench.fitting.problem.problem import Problem
@@ -29,6 +30,7 @@ from kanbench.fitting.trace import Trace
 from kanbench.loss_names import RELATIVE, WORST
 from kanbench.network import surgery
 from kanbench.network.graph import Floats, Ints, Mask, Network, Node
+from kanbench.network.intervals import LOW
 from kanbench.network.ladder import Ladder
 from kanbench.network.size import output_sizes
 
@@ -103,16 +105,18 @@ def _steps(reduction: Reduction, ladder: Ladder, raw: Problem, judged: Judged) -
 
 
 def _on_columns(
-    reduction: Reduction, reduced: Network, rows: Ints, weights: Floats, validation: Mask | None
+    reduction: Reduction, ladder: Ladder, rows: Ints, weights: Floats, validation: Mask | None
 ) -> tuple[Problem, Judged, float]:
     """The fit of f as a problem for the target itself; the rows that judge it; and the deviance of a constant
     f over that of a constant target, under the weights that the fit had."""
-    table = reduction.system.table
-    rows = rows[~np.isnan(table.X[rows]).any(axis=1)] if not np.isnan(table.X).any(axis=1).all() else rows
-    groups = np.nan_to_num(reduction.inner.predict(table.X[rows]))
+    table, reduced = reduction.system.table, ladder.rungs[ladder.best].network
+    read = {j for rung in ladder.rungs for j in reduction.restored(rung.network).used_inputs}
+    rows = rows[complete_rows(table, np.array(sorted(read), dtype=np.int64))[rows]]
+    X = np.where(np.isnan(table.X[rows]), table.tight_box[:, LOW], table.X[rows])  # no rung reads those gaps
+    groups = np.nan_to_num(reduction.inner.predict(X))
     given = Problem.of(groups, reduction.targets[rows], table.settings, weights[rows], reduction.levels)
     fitted, noise = weighted(for_target(given, given.y), reduced.predict(groups)[:, 0])
-    everyone = for_target(replace(table.subset(rows), X=np.nan_to_num(table.X[rows])), table.y[rows])
+    everyone = for_target(replace(table.subset(rows), X=X), table.y[rows])
     is_held = np.zeros(len(rows), dtype=bool) if validation is None else validation[rows]
     judged = Judged(everyone, ~noise.is_outlier, is_held, validation is not None)
     raw, scales = everyone.subset(judged.is_fitted), np.abs(reduction.scales[rows[judged.is_fitted]])
@@ -140,9 +144,8 @@ def _fit_output(
     spline = reduction.restored(result.spline)
     if result.ladder is None:
         return _Output(spline, [], 1.0, (), table)
-    best = result.ladder.rungs[result.ladder.best].network
-    check_complete(reduction, best)
-    raw, judged, scale = _on_columns(reduction, best, rows, weights, validation)
+    check_complete(reduction, result.ladder.rungs[result.ladder.best].network)
+    raw, judged, scale = _on_columns(reduction, result.ladder, rows, weights, validation)
     return _Output(spline, _steps(reduction, result.ladder, raw, judged), scale, result.traces, raw)
 
 

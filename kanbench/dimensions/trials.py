@@ -10,6 +10,7 @@ import numpy as np
 
 from kanbench.dimensions.reduction import Reduction
 from kanbench.fitting.engine import Result, find_equations
+from kanbench.fitting.pilot import complete_rows
 from kanbench.fitting.problem.losses import NORMAL
 from kanbench.fitting.settings import Settings
 from kanbench.loss_names import QUANTILES, RELATIVE
@@ -48,8 +49,10 @@ def _misfit(errors: Floats, sizes: Floats | float) -> float:
 
 
 def _errors(reduction: Reduction, network: Network, rows: Ints) -> tuple[Floats, Floats, Floats]:
-    """Each row's error, and the sizes of its scale and of its target."""
-    table, scales = reduction.system.table, np.abs(reduction.scales[rows])
+    """For those rows that have the network's inputs: the errors, and the sizes of the scales and targets."""
+    table = reduction.system.table
+    rows = rows[complete_rows(table, np.array(network.used_inputs, dtype=np.int64))[rows]]
+    scales = np.abs(reduction.scales[rows])
     errors = table.root_weights[rows] * (network.predict(table.X[rows])[:, 0] - table.y[rows])
     sizes = np.abs(reduction.targets[rows])
     return np.nan_to_num(errors), scales, scales * (sizes + 1e-3 * np.median(sizes) + 1e-100)
@@ -64,7 +67,7 @@ def has_constant_noise(trial: Trial) -> bool:
     rows = _first_rows(trial.reduction)
     errors, scales, sizes = _errors(trial.reduction, trial.network, rows)
     gain = _misfit(errors, 1.0) - min(_misfit(errors, scales), _misfit(errors, sizes))
-    return not trial.is_exact and len(rows) * gain < _SIGNIFICANT
+    return not trial.is_exact and len(errors) * gain < _SIGNIFICANT
 
 
 def loss_weights(reduction: Reduction) -> Floats:

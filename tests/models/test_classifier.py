@@ -128,3 +128,13 @@ def test_a_transition_is_found_in_the_reynolds_number():
 def test_bad_labels_are_refused(y, settings, message):
     with pytest.raises(InputError, match=message):
         fit(np.arange(6.0)[:, None], pd.Series(y), **settings)
+
+
+def test_a_formula_gets_the_constants_of_logistic_regression_unless_the_classes_do_not_overlap():
+    X, y, _ = parts(2000)
+    logistic = {"formula": "1/(1 + exp(-(a + b*load)))", "constants": {"a": None, "b": None}}
+    peer = LogisticRegression(C=np.inf, tol=1e-10).fit(X[["load"]], y)
+    values = fit(X, y, **logistic).constants_["value"]
+    assert values[["a", "b"]].tolist() == pytest.approx([peer.intercept_[0], peer.coef_[0, 0]], rel=1e-4)
+    with pytest.raises(InputError, match="do not overlap"):
+        fit(X, X["load"] > 0, **logistic)

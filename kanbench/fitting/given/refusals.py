@@ -10,12 +10,17 @@ from kanbench.fitting.given.subdivision import PiecewiseProblem
 from kanbench.formulas.lowering import Draft, printed_network
 from kanbench.formulas.tree import constant_names
 from kanbench.formulas.writing import Input
+from kanbench.loss_names import LOG_LOSS
 from kanbench.network.graph import Floats, Network, Shape
 from kanbench.network.intervals import HIGH, LOW
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.proof import value_bounds
 
 _CONSTANTS_SHOWN = 8
+_NO_PROBABILITY = (
+    "but for two classes it is the probability, and must stay strictly between 0 and 1. "
+    "To give the log-odds, write 1/(1 + exp(-(...))) around them."
+)
 
 
 def _place(point: Floats, positions: Sequence[int], inputs: Sequence[Input]) -> str:
@@ -45,6 +50,18 @@ def _cause(network: Network, piece: Floats, inputs: Sequence[Input]) -> str:
     return f"{_place(_middle(piece), numeric, inputs)}, where {what}"
 
 
+def _check_overlap(problem: PiecewiseProblem, network: Network, output: str) -> None:
+    if problem.settings.loss != LOG_LOSS:
+        return
+    probability = network.predict(problem.X)[:, 0]
+    is_right = (np.abs(probability - problem.y) < 0.5) | np.isnan(probability)
+    if is_right.all() and np.isfinite(probability).any():
+        raise InputError(
+            f"The classes of {output!r} do not overlap, so the formula's constants grow without limit. "
+            "Write a number for the steepness, or fit without a formula."
+        )
+
+
 def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input], output: str) -> None:
     network, names = printed_network(draft), constant_names(draft.expression)
     names = names if deviance(problem, draft) < np.inf else []
@@ -53,6 +70,7 @@ def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input
         f" The best constants found are {values}{', ...' * (len(names) > _CONSTANTS_SHOWN)}." if names else ""
     )
     if (piece := problem.cover(network, problem.tight_box, with_constraints=False)[1]) is not None:
+        _check_overlap(problem, network, output)
         raise InputError(
             f"The formula for {output!r} is undefined {_cause(network, piece, inputs)}.{fitted} "
             "It must be defined wherever each input is within the range of the rows, or the one in `ranges`. "
@@ -62,10 +80,11 @@ def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input
         is_defined := np.isfinite(printed_network(before_link(problem, draft)).predict(problem.X)[:, 0])
     ).all():
         row = problem.X[is_defined.argmin()]
+        reason = f"which the {problem.settings.loss} loss does not allow.{fitted}"
         raise InputError(
             f"The formula for {output!r} gives {network.predict(row[None])[0, 0]:.6g} "
-            f"{_place(row, network.used_inputs, inputs)}, which the {problem.settings.loss} loss does not "
-            f"allow.{fitted}"
+            f"{_place(row, network.used_inputs, inputs)}, "
+            + (_NO_PROBABILITY if problem.settings.loss == LOG_LOSS else reason)
         )
     if (piece := problem.cover(network, problem.tight_box, with_constraints=True)[1]) is not None:
         numeric = [j for j in network.used_inputs if not inputs[j].levels]

@@ -68,7 +68,7 @@ class ShortestSchedule(Schedule):
             yield replace(job, max_size=min(job.max_size, limit + _SLACK))
 
     def _well_below(self, limit: int) -> int:
-        """Cutting a long equation node by node seldom leads to another family, and growing a short one does."""
+        """Cutting a long equation seldom leads to another family, and growing a short one does."""
         return max(round(limit * self.rng.uniform(*_WELL_BELOW)), 1)
 
     def _may_meet(self, candidate: Candidate) -> bool:

@@ -60,7 +60,7 @@ def _classifies(options: Namespace, table: dict[str, Any]) -> bool:
     keys = map(key_of, options.overrides)
     if options.loss or table["loss"] != "squared_error" or {"dataset.loss", "model.loss"} & set(keys):
         return False
-    return options.positive is not None or (len(options.target) == 1 and is_two_classes(table))
+    return options.positive is not None or is_two_classes(table)
 
 
 def _study(

@@ -169,11 +169,15 @@ def _encode_classes(source: SourceRows, spec: DatasetSpec, keep: Mask) -> None:
 
 
 def is_two_classes(settings: Mapping[str, Any]) -> bool:
-    """Whether a dataset's only target holds two classes. A fault in its file is named when it loads."""
+    """Whether a dataset's targets ask for a classifier. Among several, 0 and 1 are numbers like any other.
+    A fault in the file is named when it loads."""
     try:
         spec = parse_spec(settings)
         table = read_source(spec).table
-        return len(spec.targets) == 1 and holds_classes(table[find_column(spec.targets[0], table.columns)])
+        columns = [table[find_column(name, table.columns)] for name in spec.targets]
+        if len(columns) > 1:
+            columns = [column for column in columns if parse_numbers(distinct_labels(column)[1])[1].any()]
+        return any(map(holds_classes, columns))
     except InputError:
         return False
 

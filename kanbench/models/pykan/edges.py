@@ -14,7 +14,7 @@ from kanbench.fitting.dictionary.matching import ENTRY, OFFSET, SCALE, best_matc
 from kanbench.fitting.dictionary.placements import placements
 from kanbench.fitting.dictionary.sources import Source, is_defined_on, numeric_source
 from kanbench.fitting.selection.rounding import significant
-from kanbench.network.certificate import certify
+from kanbench.network.certificate import MARGIN, certify
 from kanbench.network.graph import Floats, Network, Node, Shape, Table, Term
 from kanbench.network.intervals import Interval
 from kanbench.network.library import CODES, FUNCTIONS
@@ -29,6 +29,9 @@ LIBRARY = (
 _EVALUATIONS = 60  # on the rows, for each function
 _FIRST_STEP = 0.1  # in the scale's logarithm, and in widths of the function for the shift
 _LEAST_GAIN = 1e-9  # of an edge's variance, for which a function is preferred to a line
+# A function that follows a spline's last wiggle can soar just beyond the rows. Within the margin of their
+# range, it may stray from its mean by this many times the spline's whole rise.
+_MOST_STRAY = 2
 _DIGITS = range(4, 16)  # significant ones, tried in turn
 _ROUNDING_ERROR = 1e-4  # the mean square that rounding may change an output by, over that of its errors
 
@@ -39,6 +42,7 @@ class _Edge(NamedTuple):
     u: Floats
     curve: Floats  # less its mean
     weights: Floats  # they sum to 1
+    beyond: Floats  # a value of u just outside the rows, at each end
 
     def fit(self, shape: Shape) -> tuple[float, float, float]:
         """The mean squared misfit of c * shape + d at the best c and d, and those two."""
@@ -47,7 +51,8 @@ class _Edge(NamedTuple):
         values = values - mean
         c = (self.weights * values) @ self.curve / (self.weights @ values**2)
         misfit = self.weights @ (self.curve - c * values) ** 2
-        return float(misfit) if np.isfinite(misfit) else np.inf, float(c), float(-c * mean)
+        is_tame = np.abs(c * (shape(self.beyond) - mean)).max() <= _MOST_STRAY * np.ptp(self.curve)
+        return float(misfit) if is_tame and np.isfinite(misfit) else np.inf, float(c), float(-c * mean)
 
     def misfit(self, shape: Shape) -> float:
         return self.fit(shape)[0]
@@ -121,7 +126,9 @@ def _converted(node: Node, values: list[Floats], weights: Floats, bounds: list[I
             curves[factor.source] = curves.get(factor.source, 0) + term(values)
     for number, curve in curves.items():
         mean = float(weights @ curve)
-        function = _nearest(_Edge(values[number], curve - mean, weights), number, bounds[number])
+        u = values[number]
+        beyond = np.clip([u.min() - MARGIN * np.ptp(u), u.max() + MARGIN * np.ptp(u)], *bounds[number])
+        function = _nearest(_Edge(u, curve - mean, weights, beyond), number, bounds[number])
         bias += mean + function.bias
         terms += function.terms
     return Node(bias, tuple(terms))

@@ -24,7 +24,7 @@ DPI = 144  # of pictures. The page shows 96 to the inch, which leaves detail for
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: str = "plain"  # or heading, note, warning, code
+    style: str = "plain"  # or heading, note, warning, verdict, code
 
 
 @dataclass(frozen=True)

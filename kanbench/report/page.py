@@ -16,7 +16,7 @@ from kanbench.report.dataset import dataset_blocks
 from kanbench.report.drawing import style
 from kanbench.report.governance import governance_blocks
 from kanbench.report.markup import TEMPLATES, render
-from kanbench.report.paper import paper_sections
+from kanbench.report.paper.sections import paper_sections
 from kanbench.report.results import SavedCase, SavedRun
 from kanbench.report.tables import tuning_caveat
 from kanbench.study.metrics import is_governed
@@ -27,15 +27,15 @@ _Drawn = tuple[Section, Markup]
 @style()
 def write_report(folder: str | os.PathLike[str]) -> Path:
     run = SavedRun(folder)
-    paper = [_drawn(section) for section in paper_sections(run)]
-    sections = paper[:1]
+    opening, closing = paper_sections(run)
+    sections = [_drawn(section) for section in opening]
     for case in run.cases:
         if run.compares:
             blocks = list(comparison_blocks(run, case))
             sections.append(_drawn(Section(f"Models compared on {case.title}", blocks, "Comparison")))
         if case.fits or not run.compares:
             sections += _case_sections(case, run.compares, len(run.cases) == 1, _last_changes(case))
-    sections += [*paper[1:], _drawn(Section("About this run", _provenance(run), "Run"))]
+    sections += [*map(_drawn, closing), _drawn(Section("About this run", _provenance(run), "Run"))]
     script = TEMPLATES.get_template("page.js").render()
     page = TEMPLATES.get_template("page.html").render(
         name=run.about["name"],

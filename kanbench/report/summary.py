@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from kanbench.report import paper
 from kanbench.report.comparison import (
     findings,
     fold_groups,
@@ -15,6 +14,8 @@ from kanbench.report.comparison import (
     worst_table,
 )
 from kanbench.report.measures import group_table
+from kanbench.report.paper.published import paper_cases
+from kanbench.report.paper.sections import paper_summary
 from kanbench.report.results import SavedCase, SavedRun
 from kanbench.report.tables import (
     agreement_of_models,
@@ -32,18 +33,14 @@ _MOST_NAMES = 8  # of one fold's groups
 def terminal_summary(folder: str | os.PathLike[str], equation_is_shown: bool = False) -> str:
     run = SavedRun(folder)
     parts: list[str] = []
-    published = paper.paper_cases(run)
+    published = paper_cases(run)
     for case in run.cases:
         if run.compares:
             parts += _comparison(run, case)
         elif case.fits and (len(run.cases) == 1 or case not in published):
             parts += _dataset(case, equation_is_shown)
     if any(case.fits for case in published):
-        lines = [paper.verdict(run), *paper.conversion(run), *paper.caveats(run)]
-        parts += [
-            f"Test R² beside the paper's Table 4\n{paper.table_4(run).as_text()}",
-            "\n".join(filter(None, lines)),
-        ]
+        parts += paper_summary(run)
     places = [f"Report: {run.folder / 'report.html'}"]
     if len(run.cases) == 1 and (main := run.cases[0].main) and main.model:
         places.append(f"Model:  {main.folder / 'model.json'}")

@@ -80,7 +80,8 @@ def compared(tmp_path_factory):
 @pytest.fixture(scope="session")
 def published(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("published")
-    return run(tmp_path, "datasets=[chf,ns]", "baselines=[linear]", "model.max_size=20")
+    brief = ["model.max_size=20", "+baseline.pykan.steps=1", "+baseline.fnn.epochs=1"]
+    return run(tmp_path, "datasets=[chf,ns]", "baselines=[pykan,fnn]", *brief)
 
 
 @pytest.fixture(scope="session")

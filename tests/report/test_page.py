@@ -158,8 +158,17 @@ def test_published_figures_stand_beside_ours_but_never_for_chf(published):
     page = Page(folder)
     assert page.row("ns")[:3] == ["ns", "0.99681", "0.99555"]
     ours = score(folder, "r2", dataset="ns", model="kan", stage="symbolic")
-    assert float(page.row("ns")[-2]) == pytest.approx(ours, abs=1e-5)
-    assert f"above the paper's on {int(ours > 0.99555)} of 1 comparable" in page.text
+    assert float(page.row("ns")[-4]) == pytest.approx(ours, abs=1e-5)
+    ladder = pd.read_csv(folder / "ns/kan/ladder.csv").query("split == 'test'")
+    for name, (r2, size) in (("readable", page.row("ns")[-4:-2]), ("best", page.row("ns")[-2:])):
+        assert float(r2) == pytest.approx(ladder[ladder[name]]["r2"].mean(), abs=1e-5)
+        assert float(size) == pytest.approx(ladder[ladder[name]]["size"].mean(), abs=0.5)
+    assert f"readable equation is above it on {int(ours > 0.99555)} of 1 comparable" in page.text
+    assert (
+        page.text.index("Opening the Black-Box") < page.text.index("Reproduced:") < page.text.index("Beaten:")
+    )
+    twice = [float(cell) for cell in page.row("ns", "Table 13")[2:]]
+    assert twice == pytest.approx([0.99555, 0.993725, -0.001825], abs=1e-5)
     assert page.row("max_power", "published KAN")[2:] == [
         "6.025",
         "3.407",

@@ -1,0 +1,1 @@
+"""A run beside the paper: what it reproduced, and what it beat."""

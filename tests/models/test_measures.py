@@ -105,10 +105,12 @@ def test_the_default_is_the_shortest_rung_within_the_tolerance(loss, tolerance, 
     model = fit(X, smooth(X), loss=loss, tolerance=tolerance)
     ladder, errors = model.ladder_table(), model.predict(fresh) - smooth(fresh)
     assert ladder["meets_tolerance"].idxmax() == ladder["chosen"].idxmax() > 0
-    assert (
-        np.abs(errors / smooth(fresh)).max() if "max" in loss else np.sqrt(np.mean(errors**2))
-    ) < tolerance
-    assert chosen(model)["size"] < chosen(fit(X, smooth(X)))["size"]
+    if "max" in loss:  # the worst of 500 rows is no bound: one new row in 500 may be worse
+        assert np.quantile(np.abs(errors / smooth(fresh)), 1 - 1 / len(X)) < tolerance
+    else:
+        assert np.sqrt(np.mean(errors**2)) < tolerance
+    plain = fit(X, smooth(X)).ladder_table()
+    assert chosen(model)["size"] <= plain["size"][plain.get(loss, plain["error"]) <= tolerance].min()
     model.save(tmp_path / "model.json")
     assert "This equation for 'y' meets the tolerance" in load(tmp_path / "model.json").summary()
     assert "does not meet the tolerance" in model.choose_rung(0).summary()

@@ -21,11 +21,9 @@ from kanbench.network.graph import Network
 Check = Callable[[Schedule, Candidate], int | None]
 
 _MORE_GENERATIONS = 1.7  # each with less work, since the size limit changes between them
-# The jobs of a generation, by each one's share of its work: three from the archive's equations; some from
-# fresh starts; and some from the best that those starts gave in the generation before
-_LIMITED_SHARE, _FRESH, _RIVALS = 0.11, (5, 0.075), (2, 0.15)
-_WELL_BELOW = 0.5, 0.85  # of the limit
-_GROWING_PRICE = 0.03  # the share of the squared error that a node must remove
+# The jobs of a generation, as their number and each one's share of its work: from the best equations near
+# the limit, from fresh starts, and from the best that those starts gave in the generation before
+_LIMITED, _FRESH, _RIVALS = (2, 0.12), (5, 0.08), (2, 0.18)
 _SLACK = 4  # nodes over the limit, that a fresh start may have
 _NODE_WORTH = 0.1  # the share of the squared error that a node is worth among rivals, and the most in a job
 _CHECKS = 4  # in a generation
@@ -57,19 +55,13 @@ class ShortestSchedule(Schedule):
             yield from super()._later_jobs(others)
             return
         limit = int(self._shortest) - 1
-        for size in (limit, self._well_below(limit)):
-            job = self._limited_job(size, _LIMITED_SHARE)
+        for _ in range(_LIMITED[0]):
+            job = self._limited_job(limit, _LIMITED[1])
             yield replace(job, node_price=min(job.node_price, _NODE_WORTH))
-        if shorter := self.archive.best(self._well_below(limit)):
-            yield self._from(shorter, _LIMITED_SHARE, max_size=limit, node_price=_GROWING_PRICE)
         yield from (self._from(rival, _RIVALS[1], max_size=limit) for rival in self._rivals)
         for _ in range(_FRESH[0] if self.is_free else 0):
             job = self._fresh_law_job(_FRESH[1])
             yield replace(job, max_size=min(job.max_size, limit + _SLACK))
-
-    def _well_below(self, limit: int) -> int:
-        """Cutting a long equation seldom leads to another family, and growing a short one does."""
-        return max(round(limit * self.rng.uniform(*_WELL_BELOW)), 1)
 
     def _may_meet(self, candidate: Candidate) -> bool:
         """A quick test, on the rows that are searched."""

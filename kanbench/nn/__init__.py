@@ -3,7 +3,9 @@
 from importlib.util import find_spec
 
 if find_spec("torch") is None:
-    raise ModuleNotFoundError("kanbench.nn needs torch: pip install 'kanbench[torch]'", name="torch")
+    raise ModuleNotFoundError(
+        "kanbench.nn needs torch. In a checkout, run: pip install '.[torch]'", name="torch"
+    )
 
 from kanbench.nn.layer import KANLinear
 from kanbench.nn.model import KAN

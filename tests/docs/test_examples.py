@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from kanbench import load
-from kanbench.pipeline.cli.arguments import COMMANDS, parser_for
+from kanbench.pipeline.cli.arguments import COMMANDS, parse
 from scripts.manual.pages import ROOT, all_pages, blocks, pages_to_run, read
 from scripts.manual.running import Reader, commands
 
@@ -42,7 +42,7 @@ def test_examples_that_need_a_network_or_other_files_at_least_parse(page):
         elif block.language == "sh":
             for program, *words in commands(block.body):
                 if program.endswith("kanbench") and words[0] in COMMANDS:
-                    assert parser_for(words[0]).parse_intermixed_args(words[1:])
+                    assert parse(words[0], words[1:])
 
 
 def test_the_tutorial_finds_the_law_and_flags_two_rows(reader):

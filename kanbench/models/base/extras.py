@@ -17,7 +17,7 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"This model needs the '{extra}' extra, because the module '{error.name}' is not installed. "
-            f"Install it with: pip install 'kanbench[{extra}]'"
+            f"In a checkout of kanbench, run: pip install '.[{extra}]'"
         ) from error
 
 

@@ -280,6 +280,9 @@ def load(path: str | os.PathLike[str]) -> EquationModel:
 
 
 def _read_json(path: Path) -> Any:
+    if path.is_dir():
+        found = next((file for depth in range(3) for file in path.glob("*/" * depth + "model.json")), None)
+        raise InputError(f"{path} is a folder. Name a model's file, such as {found or 'model.json'}.")
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError(f"it is larger than {_LARGEST_FILE // 10**6} MB")

@@ -1,9 +1,11 @@
 """The options of the commands. File and column names are options here, so that Hydra never parses them."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 
 from kanbench.equations.export import FORMATS
+from kanbench.errors import InputError
 from kanbench.loss_names import LOSS_NAMES
 
 _DESCRIPTIONS = {
@@ -234,3 +236,11 @@ def parser_for(command: str) -> ArgumentParser:
         parser.add_argument("--limit", type=_level, metavar="95/95", help="the tolerance limits to carry")
         parser.add_argument("--out", required=True, metavar="FILE")
     return parser
+
+
+def parse(command: str, words: Sequence[str]) -> Namespace:
+    options, unknown = parser_for(command).parse_known_intermixed_args(words)
+    if unknown:
+        settings = " Other settings are written KEY=VALUE, as in effort=5." * ("target" in options)
+        raise InputError(f"`{command}` does not take {unknown[0]}; --help lists its options.{settings}")
+    return options

@@ -10,7 +10,7 @@ from typing import Any
 
 from kanbench.errors import InputError
 from kanbench.loss_names import DEVIANCES, LOG_LOSS, MEASURES
-from kanbench.pipeline.cli.arguments import COMMANDS, parser_for, reading_words
+from kanbench.pipeline.cli.arguments import COMMANDS, parse, parser_for, reading_words
 from kanbench.pipeline.plan.overrides import escape, formula_words, key_of, literal, structured
 from kanbench.pipeline.process import ONE_THREAD, set_up_process
 from kanbench.pipeline.status import guarded
@@ -146,7 +146,7 @@ def _dispatch(words: Sequence[str]) -> int:
                 f"{command!r} is neither a command nor KEY=VALUE. Did you mean: {', '.join(close)}?"
             )
         return launch(words, words)
-    options = parser_for(command).parse_intermixed_args(words[1:])
+    options = parse(command, words[1:])
     if command in ("fit", "compare"):
         return _study(command, options, words)
     if command in ("refit", "score"):

@@ -116,5 +116,5 @@ def test_gplearns_formula_names_the_columns():
 )
 def test_a_missing_extra_is_named(model, module, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=re.escape(f"kanbench[{extra}]")):
+    with pytest.raises(InputError, match=re.escape(f"pip install '.[{extra}]'")):
         model.check()

@@ -179,6 +179,13 @@ def test_a_missing_file(tmp_path):
         load(tmp_path / "model.json")
 
 
+def test_a_run_folder_in_place_of_its_model(tmp_path):
+    (tmp_path / "table/kan").mkdir(parents=True)
+    (tmp_path / "table/kan/model.json").touch()
+    with pytest.raises(InputError, match="is a folder.*table.kan.model.json"):
+        load(tmp_path)
+
+
 def test_random_damage_is_refused_or_leaves_a_model_that_works(tmp_path):
     rng, saved, refused = np.random.default_rng(0), json.loads(SAVED.read_text()), 0
     for _ in range(300):

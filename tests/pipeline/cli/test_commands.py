@@ -144,6 +144,7 @@ def test_counts_are_fitted_per_exposure_and_set_beside_the_baselines(kanbench, t
         ("fit missing.csv --target y", "missing.csv"),
         ("fit table.csv", "--target"),
         ("fit table.csv --target yy", "'y'"),
+        ("fit table.csv --target y --effort 5", "effort=5"),
         ("fit table.csv --target y b", "Quote a name"),
         ("fit table.csv --target y --exposure a --intervals", "nterval"),
         ("fit table.csv --target y --increasing a --decreasing a", "both"),

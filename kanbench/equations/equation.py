@@ -1,5 +1,6 @@
 """A network with the names, units and ranges that make it an equation."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from kanbench.equations.names import Names
 from kanbench.equations.validity import Validity
 from kanbench.network.graph import Network, Table
 from kanbench.network.ladder import Certificate
+from kanbench.network.size import output_sizes
 
 BLANK = -2  # the code of a label that stands for an empty cell
+_SHORT = 30  # nodes; an expression up to this size reads well without named parts
 
 
 class Variable(NamedTuple):
@@ -62,6 +65,23 @@ class Equation:
     margins: Margins | None = None  # of the tolerance limits that the exports carry
 
     @cached_property
+    def named_nodes(self) -> set[int]:
+        """Those printed under a name: the outputs, and a node that has one or is read more than once.
+
+        In a long output the others get a name too, which only breaks the line and adds nothing to the size.
+        """
+        network = self.network
+        nodes = {n: network.nodes[n - network.n_inputs] for n in network.nodes_behind(network.outputs)}
+        reads = Counter(f.source for node in nodes.values() for term in node.terms for f in term.factors)
+        sizes = () if self.is_given else zip(network.outputs, output_sizes(network), strict=True)
+        in_long_outputs = network.nodes_behind(output for output, size in sizes if size > _SHORT)
+        return {
+            *network.outputs,
+            *in_long_outputs,
+            *(n for n, node in nodes.items() if node.name or reads[n] > 1),
+        }
+
+    @cached_property
     def symbols(self) -> Symbols:
         """Symbols for people: a column keeps its name where that is an identifier."""
         names = Names()
@@ -79,16 +99,18 @@ class Equation:
         self, names: Names, inputs: list[str], outputs: list[str], is_code: bool = False
     ) -> Symbols:
         network = self.network
-        values = list(inputs)
-        for number, node in enumerate(network.nodes, network.n_inputs):
+        values = inputs + [""] * len(network.nodes)
+        numbers = range(network.n_inputs, len(values))
+        for number in numbers if is_code else sorted(numbers, key=lambda n: n not in self.named_nodes):
+            node = network.nodes[number - network.n_inputs]
             if number in network.outputs:
-                values.append(outputs[network.outputs.index(number)])
+                values[number] = outputs[network.outputs.index(number)]
             elif is_code and node.name:  # the number sets it apart, whatever the name's case
-                values.append(f"{names.numbered('h')}_{node.name}")
+                values[number] = f"{names.numbered('h')}_{node.name}"
             elif node.name in ("", UNNAMED):
-                values.append(names.numbered(node.name or "h"))
+                values[number] = names.numbered(node.name or "h")
             else:
-                values.append(names.unique(node.name))
+                values[number] = names.unique(node.name)
         tables = dict.fromkeys(factor for factor in network.factors() if isinstance(factor, Table))
         table_names = {table: names.unique(f"{inputs[table.source]}_factor") for table in tables}
         return Symbols(tuple(inputs), tuple(outputs), tuple(values), table_names)

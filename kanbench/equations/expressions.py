@@ -5,7 +5,6 @@ constants, cancels digits where x is close to a large shift, and splits `exp` in
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from types import SimpleNamespace
@@ -18,11 +17,9 @@ from kanbench.equations.equation import Equation, Symbols
 from kanbench.equations.groups import GROUP_MEANINGS
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
 from kanbench.network.library import FUNCTIONS
-from kanbench.network.size import output_sizes
 
 Z = sympy.Dummy("z", real=True)
 _MATHS = SimpleNamespace(**{**vars(sympy), "abs": sympy.Abs, "maximum": sympy.Max})
-_SHORT = 30  # nodes; an expression up to this size reads well without named parts
 
 
 class Definition(NamedTuple):
@@ -152,27 +149,17 @@ def code_definitions(equation: Equation) -> list[Definition]:
 
 
 def readable_definitions(equation: Equation) -> list[Definition]:
-    """The equation for people. A node that is read more than once is printed once, under a name.
-
-    In a long output the other nodes get a name too, which only breaks the line and adds nothing to the size.
-    """
+    """The equation for people, in which only `Equation.named_nodes` have a line of their own."""
     symbols, network = equation.symbols, equation.network
     builder = Builder.from_symbols(symbols)
-    nodes = {n: network.nodes[n - network.n_inputs] for n in network.nodes_behind(network.outputs)}
-    reads = Counter(f.source for node in nodes.values() for term in node.terms for f in term.factors)
-    in_long_output = set() if equation.is_given else _values_of_long_outputs(network)
     definitions = []
-    for number, node in nodes.items():
-        if number in network.outputs or node.name or reads[number] > 1 or number in in_long_output:
-            definitions.append(Definition(symbols.values[number], builder.node(node)))
+    for number in network.nodes_behind(network.outputs):
+        expression = builder.node(network.nodes[number - network.n_inputs])
+        if number in equation.named_nodes:
+            definitions.append(Definition(symbols.values[number], expression))
         else:
-            builder.values[number] = builder.node(node)
+            builder.values[number] = expression
     return definitions + _aliases(network, symbols)
-
-
-def _values_of_long_outputs(network: Network) -> set[int]:
-    sizes = zip(network.outputs, output_sizes(network), strict=True)
-    return set(network.nodes_behind(output for output, size in sizes if size > _SHORT))
 
 
 def numbered_nodes(network: Network) -> Iterable[tuple[int, Node]]:

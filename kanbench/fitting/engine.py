@@ -28,6 +28,7 @@ from kanbench.fitting.selection.rungs import KEPT_SIZES, Step, assemble, ranked,
 from kanbench.fitting.selection.stated import finish_and_state
 from kanbench.fitting.selection.tolerance import ToleranceCheck
 from kanbench.fitting.settings import Settings
+from kanbench.fitting.sharing.ladder import with_shared_nodes
 from kanbench.fitting.solver.marquardt import descend
 from kanbench.fitting.trace import Trace
 from kanbench.network import surgery
@@ -162,12 +163,15 @@ def _trace(schedule: Schedule, selection: Selection) -> Trace:
     )
 
 
-def _on_all_inputs(narrow: Problem, pilot: Pilot, table: Problem) -> Problem:
-    if narrow.n_inputs == table.n_inputs:
-        return narrow
-    X = np.zeros((narrow.n_rows, table.n_inputs))
-    X[:, pilot.columns] = narrow.X
-    return replace(table, X=X, y=narrow.y, weights=narrow.weights)
+def _on_all_inputs(selection: Selection, pilot: Pilot, table: Problem) -> Selection:
+    if len(pilot.columns) == table.n_inputs:
+        return selection
+
+    X = table.filled_inputs()[selection.has_inputs]
+    narrow, judged = selection.problem, selection.judged
+    problem = replace(table, X=X[judged.is_fitted], y=narrow.y, weights=narrow.weights)
+    given = replace(table, X=X, y=judged.given.y, weights=judged.given.weights)
+    return selection._replace(problem=problem, judged=judged._replace(given=given))
 
 
 def announce_compiling() -> None:
@@ -259,10 +263,11 @@ def find_equations(
             for own, schedule in zip(tables, schedules, strict=True)
         ]
         ladder = _finish(selections, pilots, checks, table, workers, began + seconds)
-    problems = (
-        _on_all_inputs(s.problem, p, own) for s, p, own in zip(selections, pilots, tables, strict=True)
-    )
-    return Result(spline, ladder, tuple(map(_trace, schedules, selections)), tuple(problems))
+        selections = list(map(_on_all_inputs, selections, pilots, tables))
+        with metered(began + seconds):
+            ladder = with_shared_nodes(ladder, selections, table, start is None, rng)
+    problems = tuple(selection.problem for selection in selections)
+    return Result(spline, ladder, tuple(map(_trace, schedules, selections)), problems)
 
 
 def warm_up() -> None:

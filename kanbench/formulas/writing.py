@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, count
 from typing import NamedTuple, Protocol
@@ -11,6 +11,7 @@ from kanbench.formulas.lowering import Labelled
 from kanbench.network.constants import is_held
 from kanbench.network.graph import Factor, Network, Node, Shape, Table, Term
 from kanbench.network.program import with_constants
+from kanbench.network.surgery import new_numbers
 
 NAME = r"[^\W\d]\w*"
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of text binds
@@ -74,9 +75,11 @@ class Writer:
         self.inputs = inputs
         self._taken = taken = {*taken, *(column.name for column in inputs)}
         self._constants = (name for n in count(1) if (name := f"c{n}") not in taken)
+        self._defined = dict[str, str]()  # names by their text, which repeats only if it names no constant
 
-    def write(self, network: Network) -> Written:
-        """The network has one output."""
+    def write(self, network: Network, shared: Container[int] = ()) -> Written:
+        """The network has one output. The nodes in `shared` get a name, for later outputs to read."""
+        self._shared = shared
         constants = [c if is_held(c) else Labelled.of(str(at), c) for at, c in enumerate(network.constants)]
         self._network = with_constants(network, constants)
         self._reads = Counter(factor.source for factor in network.factors())
@@ -96,10 +99,12 @@ class Writer:
             return Text(column_text(self.inputs[number].name))
         if number not in self._named:
             text = self._node(node := self._network.nodes[number - len(self.inputs)])
-            if self._reads[number] < 2 and not node.name:
+            if self._reads[number] < 2 and not node.name and number not in self._shared:
                 return text
-            self._named[number] = self._node_name(node)
-            self._definitions.append(f"{self._named[number]} = {text.text}")
+            if text.text not in self._defined:
+                self._defined[text.text] = self._node_name(node)
+                self._definitions.append(f"{self._defined[text.text]} = {text.text}")
+            self._named[number] = self._defined[text.text]
         return Text(self._named[number])
 
     def _node_name(self, node: Node) -> str:
@@ -175,11 +180,15 @@ class Writer:
 
 
 def write_outputs(
-    networks: Sequence[Network], inputs: Sequence[Input], outputs: Sequence[str]
+    whole: Network, networks: Sequence[Network], inputs: Sequence[Input], outputs: Sequence[str]
 ) -> tuple[str, list[dict[str, int]]]:
-    """One formula for the networks, of one output each; and the positions of each one's constants."""
-    writer = Writer(inputs, outputs)
-    written, lines = [writer.write(network) for network in networks], []
+    """One formula for `whole`, whose outputs are those networks; and where each has its constants."""
+    writer, shared = Writer(inputs, outputs), set(whole.shared_nodes)
+    reads = Counter(factor.source for factor in whole.factors())
+    written, lines = [], []
+    for network, top in zip(networks, whole.outputs, strict=True):
+        numbers = new_numbers(whole, (top,))
+        written.append(writer.write(network, {numbers[n] for n in shared & numbers.keys() if reads[n] > 1}))
     for output, each in zip(outputs, written, strict=True):
         label = f"{column_text(output)} = " if len(outputs) > 1 else ""
         lines.append("; ".join([*each.definitions, label + each.expression.text]))

@@ -7,6 +7,7 @@ factor is an edge of a classical KAN; a term with several is a product node.
 Each constant is free or held: see `constants`.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,13 +135,20 @@ class Network:
 
     def nodes_behind(self, values: Iterable[int]) -> list[int]:
         """The numbers of the nodes among those values, and of all the nodes that they read."""
-        reached = set(values)
-        for value in range(max(reached, default=0), self.n_inputs - 1, -1):
-            if value in reached:
-                reached |= {
+        reached, waiting = set[int](), list(values)
+        while waiting:
+            if (value := waiting.pop()) >= self.n_inputs and value not in reached:
+                reached.add(value)
+                waiting += (
                     f.source for term in self.nodes[value - self.n_inputs].terms for f in term.factors
-                }
-        return sorted(value for value in reached if value >= self.n_inputs)
+                )
+        return sorted(reached)
+
+    @cached_property
+    def shared_nodes(self) -> list[int]:
+        """The numbers of those that several outputs depend on."""
+        readers = Counter(number for output in self.outputs for number in self.nodes_behind([output]))
+        return sorted(number for number, count in readers.items() if count > 1)
 
     @cached_property
     def program(self) -> "Program":

@@ -31,6 +31,19 @@ def total_size(network: Network) -> int:
     return int(program_size(network.program, network.program.outputs, False))
 
 
+def size_shares(network: Network) -> tuple[int, ...]:
+    """They add up to the total size. What outputs share is divided by how much of it each one reads."""
+    program, alone, total = network.program, np.array(output_sizes(network)), total_size(network)
+    if alone.sum() <= total:
+        return tuple(alone.tolist())
+    own = np.array(
+        [total - program_size(program, np.delete(program.outputs, k), False) for k in range(len(alone))]
+    )
+    read = np.maximum(alone - own, 0)
+    ends = np.rint(np.cumsum(own + read * (total - own.sum()) / read.sum()))
+    return tuple(np.diff(ends, prepend=0).astype(int).tolist())
+
+
 def count_constants(network: Network) -> int:
     """Those that were fitted and are printed."""
     return sum(not is_held(constant) and abs(constant) not in (0, 1) for constant in network.constants)

@@ -1,9 +1,10 @@
 """Cutting networks apart and joining them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from kanbench.network.constants import ONE, ZERO
+from kanbench.network.constants import ONE, ZERO, Held
 from kanbench.network.graph import Ints, Network, Node, Shape, Term
+from kanbench.network.program import with_constants
 
 
 def renumbered(node: Node, numbers: Sequence[int] | dict[int, int], lowest: int = 0) -> Node:
@@ -21,9 +22,9 @@ def renumbered(node: Node, numbers: Sequence[int] | dict[int, int], lowest: int 
     return Node(node.bias, tuple(terms), *node[2:])
 
 
-def ordered(network: Network, outputs: tuple[int, ...] | None = None) -> Network:
-    """Only the nodes that the outputs read, each after its sources. They may come in any order."""
-    n_inputs, outputs = network.n_inputs, outputs or network.outputs
+def new_numbers(network: Network, outputs: tuple[int, ...]) -> dict[int, int]:
+    """For each node that the outputs read, its number in an order that puts it after its sources."""
+    n_inputs = network.n_inputs
     numbers: dict[int, int] = {}
 
     def visit(value: int) -> None:
@@ -36,6 +37,13 @@ def ordered(network: Network, outputs: tuple[int, ...] | None = None) -> Network
     for output in outputs:
         if output not in numbers:
             visit(output)
+    return numbers
+
+
+def ordered(network: Network, outputs: tuple[int, ...] | None = None) -> Network:
+    """Only the nodes that the outputs read, each after its sources. They may come in any order."""
+    n_inputs, outputs = network.n_inputs, outputs or network.outputs
+    numbers = new_numbers(network, outputs)
     if list(numbers) == list(numbers.values()):
         return Network(n_inputs, network.nodes[: len(numbers)], outputs)
     nodes = [renumbered(network.nodes[value - n_inputs], numbers, n_inputs) for value in numbers]
@@ -57,6 +65,23 @@ def join(networks: Sequence[Network]) -> Network:
         nodes += [renumbered(node, numbers, n_inputs) for node in network.nodes]
         outputs += [numbers[output] for output in network.outputs]
     return ordered(Network(n_inputs, tuple(nodes), tuple(outputs)))
+
+
+def with_outputs(network: Network, positions: Sequence[int], others: Network) -> Network:
+    """The outputs of `others` take the places of those at these positions."""
+    both = join([network, others])
+    outputs = dict(enumerate(both.outputs[: len(network.outputs)]))
+    outputs.update(zip(positions, both.outputs[len(network.outputs) :], strict=True))
+    return ordered(both, tuple(outputs.values()))
+
+
+def with_held_nodes(network: Network, numbers: Iterable[int]) -> Network:
+    """With every constant of those nodes held."""
+    held, chosen = with_constants(network, list(map(Held, network.constants))), set(numbers)
+    nodes = (
+        (held if network.n_inputs + i in chosen else network).nodes[i] for i in range(len(network.nodes))
+    )
+    return Network(network.n_inputs, tuple(nodes), network.outputs)
 
 
 def reading(network: Network, columns: Ints, n_inputs: int) -> Network:

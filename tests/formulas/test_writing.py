@@ -38,7 +38,7 @@ def test_the_text_of_any_network_reads_back_as_the_same_function():
     shared = 0
     for _ in range(300):
         network = random_network(rng)
-        text, (names,) = write_outputs([network], INPUTS, ["y"])
+        text, (names,) = write_outputs(network, [network], INPUTS, ["y"])
         values = {name: network.constants[at] for name, at in names.items()}
         formula = read_formula(text, values, PREPARATION, ["y"])
         assert formula.starts == values

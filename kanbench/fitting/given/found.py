@@ -15,7 +15,10 @@ from kanbench.network.graph import Network
 from kanbench.network.ladder import Ladder
 from kanbench.network.library import POWER, STEP
 from kanbench.network.program import CODE, FIRST, SOURCE, with_values
-from kanbench.network.surgery import select
+from kanbench.network.size import count_constants
+from kanbench.network.surgery import select, with_held_nodes
+
+_MOST_COPIES = 150  # of constants
 
 
 def _fitted_positions(problem: Problem, network: Network) -> list[int]:
@@ -41,6 +44,16 @@ def _determined(problem: Problem, network: Network) -> tuple[Network, list[int],
     return with_values(network, network.program.theta, hold), positions, known.of(kept)
 
 
+def _for_separate_fits(network: Network) -> Network:
+    """A formula fits each output alone, with its own copy of a shared node's constants. Where the copies
+    would be too many to fit or to read, the shared nodes are held."""
+    if not network.shared_nodes:
+        return network
+    copies = sum(count_constants(select(network, k)) for k in range(len(network.outputs)))
+    is_small = copies - count_constants(network) <= _MOST_COPIES
+    return network if is_small else with_held_nodes(network, network.shared_nodes)
+
+
 def with_forms(
     ladder: Ladder, problems: Sequence[Problem], inputs: Sequence[Input], outputs: Sequence[str]
 ) -> Ladder:
@@ -48,8 +61,9 @@ def with_forms(
     determined = cache(_determined)  # an output's equation stays the same over several rungs
 
     def form(network: Network) -> Form:
+        network = _for_separate_fits(network)
         parts = [determined(problem, select(network, k)) for k, problem in enumerate(problems)]
-        text, names = write_outputs([part[0] for part in parts], inputs, outputs)
+        text, names = write_outputs(network, [part[0] for part in parts], inputs, outputs)
         found = []
         for (own, positions, known), named in zip(parts, names, strict=True):
             values = {name: float(own.constants[at]) for name, at in named.items()}

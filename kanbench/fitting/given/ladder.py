@@ -99,7 +99,7 @@ def _fit_output(
         )
     problem = table
     if np.isnan(table.X).any():
-        X = np.where(np.isnan(table.X), table.tight_box[:, 0], table.X)[is_complete]
+        X = table.filled_inputs()[is_complete]
         problem = replace(table, X=X, y=table.y[is_complete], weights=table.weights[is_complete])
     draft = _first_draft(problem, formula, expression, rng)
     check_proved(problem, draft, inputs, output)

@@ -25,6 +25,7 @@ from kanbench.fitting.search.objective import Candidate
 from kanbench.fitting.solver.jumps import place_jumps
 from kanbench.fitting.starts import plain
 from kanbench.fitting.starts.compositions import compositions
+from kanbench.fitting.starts.layer import LAYER_ORIGIN, layer_work, tanh_layer
 from kanbench.fitting.starts.monomials import monomial_ratios
 from kanbench.fitting.starts.similarity import similarity
 from kanbench.fitting.starts.transformed import any_transform, logarithm
@@ -39,6 +40,8 @@ _MOST_GENERATIONS = 30
 _LONG_SHARE, _LAW_SHARE, _LAWLIKE_SHARE = 0.45, 0.1, 0.4
 _FIRST_SHARES = {"spline": 0.35, "logarithm": 0.35, "constant": 0.2, "ratio": 0.2, "form": 0.1}
 _PRUNED_CHANCE, _FRESH_CHANCE = 0.35, 0.2  # that a limited job starts from a longer equation, or afresh
+_LAYER_SHARE = 0.8
+_PRECISE = 0.08
 _LIMITED_JOBS = 3
 _LAWLIKE = 1e-3  # with less than this unexplained, the table may well follow a short law
 _FEW_INPUTS = 3
@@ -126,6 +129,16 @@ class Schedule:
             and self.problem.unexplained(self.best.deviance) < 0.3
         )
 
+    @property
+    def _may_suit_layer(self) -> bool:
+        """It pays on a precise table that has no short equation."""
+        return (
+            self._may_be_law
+            and self.best.size > _LAW_SIZE
+            and _LAWLIKE / 10 < self.problem.unexplained(self.best.deviance) < _PRECISE
+            and layer_work(self.problem) < _LAYER_SHARE * self.work_each
+        )
+
     def _first_jobs(self) -> Iterator[Job]:
         if self.problem.settings.start == "glm":
             yield self._job(partial(plain.linear, most=self.problem.n_inputs), "linear model", 1.0)
@@ -189,6 +202,8 @@ class Schedule:
             yield self._from(self.leaders[self.rng.integers(len(self.leaders))], long_share / 3, kick=0.9)
         else:
             yield from (self._from(leader, long_share / len(self.leaders)) for leader in self.leaders)
+        if self.generation == 1 and self._may_suit_layer:
+            yield self._job(tanh_layer, LAYER_ORIGIN, _LAYER_SHARE)
         if others and self.is_free and not self.is_exact:
             yield self._job(partial(plain.from_other_outputs, others), "another output", long_share / 2)
         limits = [limit for limit in _LIMITS_IN_TURN if limit < min(best.size, self.max_size)] or [

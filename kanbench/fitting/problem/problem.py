@@ -108,6 +108,10 @@ class Problem:
     def subset(self, rows: Ints | Mask | slice) -> "Problem":
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
+    def filled_inputs(self, rows: slice = slice(None)) -> Floats:
+        """With the low end of its range in each gap, for equations that do not read it there."""
+        return np.where(np.isnan(self.X[rows]), self.tight_box[:, LOW], self.X[rows])
+
     def reaching(self, box: Floats) -> "Problem":
         """With that box in place of the rows' own."""
         return replace(self, wide_box=boxes(box[:, :GAP_LOW].T, self.levels)[0], tight_box=box)

@@ -29,6 +29,12 @@ def _optimism(members: list[Candidate]) -> Floats:
     return optimism
 
 
+def validation_weight(rows: int, is_given: bool) -> float:
+    """Of the error on that many validation rows, against the left-out error of the others."""
+    most = _GIVEN_WEIGHT if is_given else _VALIDATION_WEIGHT
+    return most * rows / (rows + _VALIDATION_ROWS / (1 + 9 * is_given))
+
+
 def estimated_errors(
     members: list[Candidate], searched: Problem, validation: Problem | None, is_given: bool
 ) -> Floats:
@@ -46,8 +52,7 @@ def estimated_errors(
     errors /= searched.weights.sum()
     variance = searched.null_deviance / searched.weights.sum()
     if validation is not None:
-        weight = _GIVEN_WEIGHT if is_given else _VALIDATION_WEIGHT
-        weight *= validation.n_rows / (validation.n_rows + _VALIDATION_ROWS / (1 + 9 * is_given))
+        weight = validation_weight(validation.n_rows, is_given)
         held_out = np.array([validation.deviance(member.network) for member in members])
         errors = weight * held_out / validation.weights.sum() + (1 - weight) * errors
     return errors / variance if variance > 0 and math.isfinite(variance) else 0 * errors

@@ -50,7 +50,7 @@ def _fold_factor(factor: Shape, alone: bool) -> tuple[Shape, float, float]:
     )
 
 
-def _fold_node(node: Node, n_inputs: int) -> Node:
+def fold_node(node: Node, n_inputs: int) -> Node:
     bias, terms = node.bias, []
     for term in node.terms:
         weight, factors = term.weight, list[Factor]()
@@ -79,7 +79,7 @@ def fold(network: Network) -> Network:
         simple = simplify(network, final=True)
         before = network
         network = Network(
-            simple.n_inputs, tuple(_fold_node(node, simple.n_inputs) for node in simple.nodes), simple.outputs
+            simple.n_inputs, tuple(fold_node(node, simple.n_inputs) for node in simple.nodes), simple.outputs
         )
         if network == before:
             break

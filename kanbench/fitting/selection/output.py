@@ -17,7 +17,7 @@ from kanbench.fitting.selection.rungs import worth_finishing
 from kanbench.fitting.selection.stated import Judged
 from kanbench.fitting.solver.jumps import place_jumps
 from kanbench.loss_names import WORST
-from kanbench.network.graph import Floats, Network
+from kanbench.network.graph import Floats, Ints, Mask, Network
 
 _MOST_VALIDATION_ROWS = 100_000
 
@@ -31,6 +31,12 @@ class Selection(NamedTuple):
         float, float
     ]  # the stated error is the first of these times the error, plus the second
     judged: Judged
+    has_inputs: Mask  # the rows of the table that are judged
+
+    @property
+    def rows(self) -> Ints:
+        """Those of the table that `problem` holds."""
+        return np.flatnonzero(self.has_inputs)[self.judged.is_fitted]
 
 
 def _with_outliers(given: Problem, noise: Noise, predicted: Floats) -> tuple[float, float]:
@@ -80,4 +86,6 @@ def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | N
         chosen = [i for i in chosen if i <= errors.argmin()]
     judged = Judged(given, ~noise.is_outlier, pilot.is_validation[has_inputs], is_given)
     outlier_error = _with_outliers(given, noise, predicted)
-    return Selection(whole, [members[i] for i in chosen], errors[chosen], noise, outlier_error, judged)
+    return Selection(
+        whole, [members[i] for i in chosen], errors[chosen], noise, outlier_error, judged, has_inputs
+    )

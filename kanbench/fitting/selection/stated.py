@@ -59,7 +59,8 @@ def _held_out(problem: Problem, network: Network, judged: Judged) -> Floats:
     return predicted.clip(*problem.settings.limits)
 
 
-def _stated(judged: Judged, predicted: Floats) -> Stated:
+def stated_by(judged: Judged, predicted: Floats) -> Stated:
+    """From each row's prediction by a fit without it."""
     settings, y, weights = judged.given.settings, judged.given.y, given_weights(judged.given)
     error = share = math.nan
     if settings.loss in ERROR_NAMES:
@@ -76,7 +77,7 @@ def state(problem: Problem, network: Network, judged: Judged) -> Stated:
     """Of an equation that was fitted on that problem, with its link written in and before any clamp."""
     if problem.loss.family == BINOMIAL:  # a class has no size to be wrong by
         return NOT_STATED
-    return _stated(judged, _held_out(problem, network, judged))
+    return stated_by(judged, _held_out(problem, network, judged))
 
 
 def finish_and_state(tasks: tuple[Finish, Judged]) -> tuple[Network, Stated]:

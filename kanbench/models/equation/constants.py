@@ -22,7 +22,7 @@ _MOST_LISTED = 30  # constants, in a summary
 def form_without_errors(network: Network, inputs: Sequence[Input], outputs: Sequence[str]) -> Form:
     """For an equation that was saved without the errors of its constants."""
     networks = [select(network, k) for k in range(len(outputs))]
-    text, names = write_outputs(networks, inputs, outputs)
+    text, names = write_outputs(network, networks, inputs, outputs)
     values = [
         tuple(float(own.constants[at]) for at in named.values())
         for own, named in zip(networks, names, strict=True)

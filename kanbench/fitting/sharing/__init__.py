@@ -1,0 +1,1 @@
+"""Hidden nodes that several outputs read."""

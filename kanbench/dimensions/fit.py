@@ -13,7 +13,7 @@ from kanbench.dimensions.completeness import check_complete
 from kanbench.dimensions.proposals import proposals
 from kanbench.dimensions.quantities import Quantity, systems
 from kanbench.dimensions.reduction import Reduction
-from kanbench.dimensions.trials import SCORED_ROWS, best_trial, fit_reduced, has_constant_noise, loss_weights
+from kanbench.dimensions.trials import SCORED_ROWS, best_trial, fit_reduced, loss_weights, noise_weights
 from kanbench.errors import InputError
 from kanbench.fitting.budget import check_time_suffices, effort_per_output
 from kanbench.fitting.engine import Result, thread_pools
@@ -133,8 +133,8 @@ def _fit_output(
 ) -> _Output:
     trial = best_trial(_reductions(table, inputs, target), table.settings)
     reduction, rows = trial.reduction, np.flatnonzero(trial.reduction.usable)
-    keeps_loss = table.settings.loss != "squared_error" or has_constant_noise(trial)
-    weights = table.weights * (loss_weights(reduction) if keeps_loss else 1)
+    is_squared = table.settings.loss == "squared_error"
+    weights = table.weights * (noise_weights(trial) if is_squared else loss_weights(reduction))
     result = trial.result
     if not (trial.is_exact and table.settings.symbolic and len(rows) <= SCORED_ROWS):
         fit = partial(fit_reduced, reduction, table.settings, rows, weights, validation, began)

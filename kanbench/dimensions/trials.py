@@ -32,6 +32,7 @@ _PLAIN_LAW = 8  # nodes of an exact f that no other reduction could much improve
 _LEAST_SIZE_SHARE = 1 / 3  # of `max_size`, which is left for f however long the groups are
 _ALL_BITS = 53
 _SIGNIFICANT = 10.0  # twice the log-likelihood by which errors must follow the scale
+_MOST_SCATTER = 0.05  # relative. Weights from the measured targets bias a fit by twice its square.
 
 
 class Trial(NamedTuple):
@@ -48,26 +49,22 @@ def _misfit(errors: Floats, sizes: Floats | float) -> float:
     return math.log(np.mean((errors / sizes) ** 2) + 1e-300) + 2 * float(np.mean(np.log(sizes)))
 
 
+def _sizes(targets: Floats) -> Floats:
+    """Kept clear of zero."""
+    return np.abs(targets) + 1e-3 * np.nanmedian(np.abs(targets)) + 1e-100
+
+
 def _errors(reduction: Reduction, network: Network, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """For those rows that have the network's inputs: the errors, and the sizes of the scales and targets."""
     table = reduction.system.table
     rows = rows[complete_rows(table, np.array(network.used_inputs, dtype=np.int64))[rows]]
     scales = np.abs(reduction.scales[rows])
     errors = table.root_weights[rows] * (network.predict(table.X[rows])[:, 0] - table.y[rows])
-    sizes = np.abs(reduction.targets[rows])
-    return np.nan_to_num(errors), scales, scales * (sizes + 1e-3 * np.median(sizes) + 1e-100)
+    return np.nan_to_num(errors), scales, scales * _sizes(reduction.targets[rows])
 
 
 def _first_rows(reduction: Reduction) -> Ints:
     return np.flatnonzero(reduction.usable)[:_TRIAL_ROWS]
-
-
-def has_constant_noise(trial: Trial) -> bool:
-    """Whether errors are as likely to be of one size in the target's own unit as to grow with its scale."""
-    rows = _first_rows(trial.reduction)
-    errors, scales, sizes = _errors(trial.reduction, trial.network, rows)
-    gain = _misfit(errors, 1.0) - min(_misfit(errors, scales), _misfit(errors, sizes))
-    return not trial.is_exact and len(errors) * gain < _SIGNIFICANT
 
 
 def loss_weights(reduction: Reduction) -> Floats:
@@ -75,6 +72,21 @@ def loss_weights(reduction: Reduction) -> Floats:
     table, scales = reduction.system.table, np.abs(reduction.scales)
     power = dict.fromkeys(RELATIVE, 0) | dict.fromkeys(QUANTILES, 1)
     return (scales / np.nanmax(scales)) ** power.get(table.settings.loss, 2 - table.loss.family)
+
+
+def noise_weights(trial: Trial) -> Floats | float:
+    """The factors on the rows' weights under the squared error. Errors are of one size in the target's own
+    unit, unless they plainly grow with the target itself, or else with its scale."""
+    reduction = trial.reduction
+    if trial.is_exact:
+        return 1.0
+    errors, scales, sizes = _errors(reduction, trial.network, _first_rows(reduction))
+    constant, scaled, relative = (len(errors) * _misfit(errors, spread) for spread in (1.0, scales, sizes))
+    if constant - min(scaled, relative) < _SIGNIFICANT:
+        return loss_weights(reduction)
+    if scaled - relative < _SIGNIFICANT or np.mean((errors / sizes) ** 2) > _MOST_SCATTER**2:
+        return 1.0
+    return _sizes(reduction.targets) ** -2
 
 
 def _rounded(values: Floats, bits: int, direction: Callable[[Floats], Floats] = np.rint) -> Floats:

@@ -7,6 +7,7 @@ import sympy
 
 import kanbench
 from kanbench import KANRegressor
+from kanbench.dimensions import trials
 from kanbench.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::kanbench.models.equation.model.RangeWarning")
@@ -150,6 +151,21 @@ def test_noise_of_one_size_keeps_the_squared_error():
     law = X.k * X.x**2
     y = 0.5 * law + np.random.default_rng(2).normal(0, 0.3, len(X))
     np.testing.assert_allclose(fit(X, y).predict(X) / law, law @ y / (law @ law), rtol=0.005)
+
+
+@pytest.mark.parametrize("power", [0, 1])
+def test_rows_are_weighted_by_the_noise_of_the_targets_group(power, monkeypatch):
+    X = draw({"ratio": (1, 9, "-"), "length": (1, 8, "m")}, "m", rows=400)
+    group, search, weighings = 4 + X.ratio, trials.find_equations, []
+
+    def recorded(groups, Y, settings, weights, **more):
+        weighings.append(weights * Y[:, 0] ** (2 * power))
+        return search(groups, Y, settings, weights, **more)
+
+    monkeypatch.setattr(trials, "find_equations", recorded)
+    noise = 0.02 * group**power * np.random.default_rng(1).normal(size=len(X))
+    fit(X, X.length * (group + noise), effort=0.05)
+    assert weighings[-1] == pytest.approx(weighings[-1].mean(), rel=0.01)
 
 
 def test_other_settings_hold_on_the_columns():

@@ -74,7 +74,7 @@ def worst_table(run: SavedRun, case: SavedCase, output: str) -> TableBlock | Non
         .groupby(["scheme", "model"], sort=False)
     )
     figures = {
-        key: (grouped[key].max if key.startswith("max") else grouped[key].mean)(skipna=False)
+        key: grouped[key].apply(pd.Series.max if key.startswith("max") else pd.Series.mean, skipna=False)
         for key in Agreement._fields
     }
     return agreement_table(pd.DataFrame(figures).reset_index(), ["scheme", "model"])

@@ -28,7 +28,7 @@ def summarize(scores: pd.DataFrame) -> pd.DataFrame:
         summary[f"{metric}_mean"], summary[f"{metric}_std"] = mean, std
         summary[f"{metric}_cv"] = 100 * std / mean.abs()
     for worst in (name for name in ("max_error", "max_relative_error") if name in scores):
-        summary[worst] = grouped[worst].max(skipna=False)
+        summary[worst] = grouped[worst].apply(pd.Series.max, skipna=False)
     summary["test_outliers"] = grouped["test_outliers"].sum()
     return summary.reset_index()
 

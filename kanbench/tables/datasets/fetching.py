@@ -97,7 +97,7 @@ def _download_wheel(folder: Path) -> Path:
 
 def openml_table(number: int, setting: str) -> pd.DataFrame:
     """`setting` is the one that gives a file in its place."""
-    from sklearn.datasets import fetch_openml
+    from sklearn.datasets import fetch_openml, get_data_home
 
     earlier = socket.getdefaulttimeout()
     socket.setdefaulttimeout(_SILENCE_SECONDS)  # `fetch_openml` takes no timeout
@@ -106,7 +106,8 @@ def openml_table(number: int, setting: str) -> pd.DataFrame:
             table = fetch_openml(data_id=number, as_frame=True, n_retries=1).frame
     except (OSError, ValueError, EOFError, HTTPException, zlib.error) as error:
         is_cut = isinstance(error, EOFError | HTTPException | zlib.error)
-        reason = "the download was cut short" if is_cut else error
+        cached = Path(get_data_home(), "openml")  # before 1.9.1, scikit-learn keeps a cut file there
+        reason = f"the download was cut short; if this repeats, delete {cached}" if is_cut else error
         raise InputError(
             f"OpenML dataset {number} cannot be fetched ({reason}). Try again, or set {setting}=FILE."
         ) from None

@@ -30,9 +30,8 @@ from kanbench.fitting.trace import Trace
 from kanbench.loss_names import RELATIVE, WORST
 from kanbench.network import surgery
 from kanbench.network.graph import Floats, Ints, Mask, Network, Node
-from kanbench.network.intervals import LOW
 from kanbench.network.ladder import Ladder
-from kanbench.network.size import output_sizes
+from kanbench.network.size import output_sizes, size_shares
 
 # A search may take another path if a last digit changes, as it does with the units. So it sees fewer digits,
 # unless the rows turn out to be so exact that those matter.
@@ -112,7 +111,7 @@ def _on_columns(
     table, reduced = reduction.system.table, ladder.rungs[ladder.best].network
     read = {j for rung in ladder.rungs for j in reduction.restored(rung.network).used_inputs}
     rows = rows[complete_rows(table, np.array(sorted(read), dtype=np.int64))[rows]]
-    X = np.where(np.isnan(table.X[rows]), table.tight_box[:, LOW], table.X[rows])  # no rung reads those gaps
+    X = table.filled_inputs()[rows]  # no rung reads those gaps
     groups = np.nan_to_num(reduction.inner.predict(X))
     given = Problem.of(groups, reduction.targets[rows], table.settings, weights[rows], reduction.levels)
     fitted, noise = weighted(for_target(given, given.y), reduced.predict(groups)[:, 0])
@@ -198,6 +197,10 @@ def find_dimensionless_equations(
         if not settings.symbolic:
             return Result(spline, None)
         ladder = assemble([o.steps for o in outputs], [(o.error_scale, 0.0) for o in outputs], table)
-    rungs = tuple(replace(rung, network=_with_shared_groups(rung.network)) for rung in ladder.rungs)
+    networks = (_with_shared_groups(rung.network) for rung in ladder.rungs)
+    rungs = tuple(
+        replace(rung, network=network, sizes=size_shares(network))
+        for rung, network in zip(ladder.rungs, networks, strict=True)
+    )
     traces = tuple(trace for output in outputs for trace in output.traces)
     return Result(spline, replace(ladder, rungs=rungs), traces, tuple(output.problem for output in outputs))

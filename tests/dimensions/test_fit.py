@@ -9,6 +9,7 @@ import kanbench
 from kanbench import KANRegressor
 from kanbench.dimensions import trials
 from kanbench.errors import InputError
+from kanbench.network.size import total_size
 
 pytestmark = pytest.mark.filterwarnings("ignore::kanbench.models.equation.model.RangeWarning")
 
@@ -137,6 +138,7 @@ def test_categories_gaps_zeros_and_several_outputs():
     model = fit(X, Y, effort=0.5)
     np.testing.assert_allclose(model.predict(X)[4:], Y[4:], rtol=0.02)
     assert len([name for name in model.groups_ if name.startswith("Re")]) == 1
+    assert all(sum(rung.sizes) == total_size(rung.network) for rung in model.model_.ladder.rungs)
 
 
 def test_signed_columns_may_enter_by_their_size():

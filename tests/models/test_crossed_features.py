@@ -133,6 +133,26 @@ def test_features_work_together(loss, form, features, tmp_path):
     assert r2_score(model.predict(fresh), refitted.model_.predict(fresh)) > 0.97
 
 
+@pytest.mark.parametrize("loss", ["squared_error", "relative_error"])
+def test_shared_nodes_keep_directions_and_ranges_through_gaps_and_weights(loss, tmp_path):
+    def law(X):
+        common = np.exp(-0.4 * X.v * X.D / X.L)
+        return pd.DataFrame({"q": np.where(X.zone == "01", 3, 2) * common, "r": common / X["Δp"]})
+
+    rng = np.random.default_rng(0)
+    X, fresh = (draw(rows, loss, ["categories"], rng)[0] for rows in (300, 200))
+    fitted = estimator(loss, "search", ["monotone", "ranges"]).set_params(effort=0.5)
+    fitted.fit(X.mask(rng.random(X.shape) < 0.01), law(X), rng.integers(3, size=len(X))).save(
+        tmp_path / "m.json"
+    )
+    model, wide = load(tmp_path / "m.json"), fresh.assign(L=rng.uniform(*LENGTHS, len(fresh)))
+    assert model.network.shared_nodes and model.certificate.monotone[2] == 1
+    assert model.flags(wide)["out_of_range"].mean() < 0.1
+    np.testing.assert_allclose(model.predict(wide), law(wide), rtol=1e-6)
+    if shutil.which("gcc"):
+        np.testing.assert_allclose(compiled_predictions(model, wide, tmp_path), law(wide), rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("loss", "form", "settings", "message"),
     [

@@ -7,6 +7,7 @@ effort: 10.0
 rung: best
 tune:
   trials: 25
+  effort: 0.15
 shap:
   models: ["${model.name}", pykan, fnn]
   max_evaluations: null

@@ -1,7 +1,6 @@
-parsimony: {log_uniform: [0.5, 2.0]}
-max_factors: {choice: [4, 10]}
-hidden_layers: {choice: [[1], [2], [3], [4], [2, 2]]}
+# The price on length steers the equation. The rest shape the spline network, whose score counts for a fifth.
+parsimony: {log_uniform: [0.6, 1.5]}
+hidden_layers: {choice: [[1], [2], [3], [4]]}
 grid: {integer: [3, 10]}
-k: {choice: [2, 3]}
 smoothness: {log_uniform: [0.1, 10.0]}
 sparsity: {log_uniform: [0.1, 10.0]}

@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from kanbench.errors import InputError
 from kanbench.fitting.budget import check_time_suffices, work_per_output
 from kanbench.fitting.jobs.job import run_job
-from kanbench.fitting.jobs.schedule import Schedule
+from kanbench.fitting.jobs.schedule import Plan, Schedule
 from kanbench.fitting.jobs.shortest import ShortestSchedule
 from kanbench.fitting.jobs.workers import Workers
 from kanbench.fitting.pilot import Pilot, run_pilot
@@ -42,6 +42,7 @@ _MOST_WORKERS = 8  # for each output; a generation has no more jobs
 _PARALLEL_WORK = 0.5  # less is done before a worker process could start
 _SEARCH_TIME = 0.7  # of `max_time`; the rest is for finishing
 _OTHER_OUTPUTS = 3  # the most closely related, whose equations are offered as starts
+_LONGEST_SEED = 1000  # constants, free or held. A layer that many outputs share is too long for one.
 _FULL_REFIT, _BRIEF_REFIT = 25, 5  # solver steps for the readable and the best rung, and for the others
 _TOLERANCE_FRACTION = 0.2  # of the rows, which the search for a form that meets a tolerance does not see
 _QUIET_SECONDS = 5  # between two lines of progress
@@ -68,6 +69,17 @@ class _PilotTask(NamedTuple):
 def _run_pilot(task: _PilotTask) -> Pilot:
     with metered(task.deadline), np.errstate(all="ignore"):
         return run_pilot(task.table, task.is_validation, task.start, np.random.default_rng(task.seed))
+
+
+def _earlier(seeds: Sequence[Network], k: int, pilot: Pilot) -> list[Network]:
+    """That output's equations among the seeds, as the search would hold them."""
+    problem, columns = pilot.searched, pilot.columns
+    own = (problem.loss.unlinked(surgery.select(seed, k)) for seed in seeds if not problem.settings.bounds)
+    return [
+        surgery.reading(network, np.searchsorted(columns, np.arange(network.n_inputs)), len(columns))
+        for network in own
+        if network and len(network.constants) <= _LONGEST_SEED and np.isin(network.used_inputs, columns).all()
+    ]
 
 
 def _related(schedules: list[Schedule], Y: Floats) -> list[list[Schedule]]:
@@ -197,6 +209,7 @@ def find_equations(
     reach: Floats | None = None,
     judges_noise: bool = True,
     ranges: Mapping[int, tuple[float, float]] | None = None,
+    seeds: Sequence[Network] = (),
 ) -> Result:
     """Fit each column of Y. The caller has checked the settings and the targets, and has left out the rows
     of no weight.
@@ -205,7 +218,7 @@ def find_equations(
     direction, 1, -1 or 0. `validation` marks the rows that choose between equations. `start` is a trained
     network to prune and symbolize in place of our own starts. `max_time` counts from the time.time() in
     `began`. `reach` is a box that holds the rows, on which the equations are proved in place of their ranges.
-    The proofs also cover `ranges`, by the inputs' positions.
+    The proofs also cover `ranges`, by the inputs' positions. `seeds` are further starts, with all outputs.
     """
     began = began or time.time()
     seconds = settings.max_time or math.inf
@@ -251,10 +264,11 @@ def find_equations(
             return Result(spline, None)
         checks = [ToleranceCheck(own, validation is not None) for own in tables]
         plans = [
-            (pilot, work, (settings.seed, k), start is not None, deadline) for k, pilot in enumerate(pilots)
+            Plan(pilot, work, (settings.seed, k), start is not None, deadline, _earlier(seeds, k, pilot))
+            for k, pilot in enumerate(pilots)
         ]
         schedules = [
-            ShortestSchedule(check, *plan) if settings.tolerance else Schedule(*plan)
+            ShortestSchedule(plan, check) if settings.tolerance else Schedule(plan)
             for check, plan in zip(checks, plans, strict=True)
         ]
         _search(schedules, Y, workers, deadline)
@@ -265,7 +279,7 @@ def find_equations(
         ladder = _finish(selections, pilots, checks, table, workers, began + seconds)
         selections = list(map(_on_all_inputs, selections, pilots, tables))
         with metered(began + seconds):
-            ladder = with_shared_nodes(ladder, selections, table, start is None, rng)
+            ladder = with_shared_nodes(ladder, selections, table, work * len(tables) * (start is None), rng)
     problems = tuple(selection.problem for selection in selections)
     return Result(spline, ladder, tuple(map(_trace, schedules, selections)), problems)
 
@@ -273,4 +287,4 @@ def find_equations(
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     X = np.random.default_rng(0).uniform(1, 2, (100, 2))
-    find_equations(X, np.sin(3 * X.prod(axis=1, keepdims=True)), Settings(effort=0.05))
+    find_equations(X, np.sin(3 * X.prod(axis=1, keepdims=True)), Settings(effort=0.25))

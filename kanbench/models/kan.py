@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from numbers import Integral, Real
@@ -23,6 +23,7 @@ from kanbench.models.equation.conformal import check_intervals_apply
 from kanbench.models.equation.constants import warnings_on
 from kanbench.models.equation.model import RUNG_NAMES, EquationModel
 from kanbench.models.equation.ranges import read_ranges
+from kanbench.models.equation.seeds import seed_networks
 from kanbench.models.equation.spelling import as_written
 from kanbench.models.equation.stated import tolerances_missed
 from kanbench.models.equation.summary import outliers_left_out
@@ -220,6 +221,7 @@ class KANRegressor(EquationRegressor):
         sample_weight: Any = None,
         validation_mask: Any = None,
         network: Network | None = None,
+        seeds: Iterable[Any] = (),
     ) -> Self:
         """Find the ladder of equations, and choose its default rung.
 
@@ -236,6 +238,9 @@ class KANRegressor(EquationRegressor):
             refitted on all rows. Without a mask, each row is judged by the others.
         network : Network or None, default=None
             What `KAN.to_network()` returns, to prune and symbolize in place of the engine's own starts.
+        seeds : list of EquationModel, default=()
+            Earlier fits, whose equations are further starts. Those with other columns or categories are
+            passed over, as are all under `formula`, `dimensionless` or `bounds`.
         """
         from kanbench.fitting.given.found import with_forms
 
@@ -260,7 +265,7 @@ class KANRegressor(EquationRegressor):
             data = standard_form(data, merges=chooses and not counted)
         check_bounds(data.Y, data.outputs, *settings.limits)
         ranges = read_ranges(self.ranges, data.preparation, data.X)
-        result = self._engine(data, X)(
+        result = self._engine(data, X, seeds)(
             np.where(data.imputed, np.nan, data.X) if data.imputed.any() else data.X,
             data.Y,
             settings,
@@ -309,13 +314,13 @@ class KANRegressor(EquationRegressor):
     def _checked_table(self, X: Any) -> Any:
         return with_gaps(super()._checked_table(X), self.missing_values)
 
-    def _engine(self, data: TrainingData, X: Any) -> Callable[..., "Result"]:
+    def _engine(self, data: TrainingData, X: Any, seeds: Iterable[Any]) -> Callable[..., "Result"]:
         from kanbench.fitting.engine import find_equations
 
         if self.formula is not None:
             return formula_engine(self.formula, self.constants, data)
         if not self.dimensionless:
-            return find_equations
+            return partial(find_equations, seeds=seed_networks(seeds, data.preparation, data.outputs))
         from kanbench.dimensions.columns import read_quantities
         from kanbench.dimensions.fit import find_dimensionless_equations
 

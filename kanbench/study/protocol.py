@@ -122,16 +122,16 @@ class Protocol:
             )
         return train.take(~held), train.take(held if train.weights is None else held & (train.weights > 0))
 
-    def fit(self, estimator: Any, train: Sample) -> Any:
+    def fit(self, estimator: Any, train: Sample, **more: Any) -> Any:
+        """A mask tells an estimator that only those rows can be trusted, so it is given only if so."""
         if isinstance(estimator, SavedRegressor):
             return estimator.fit(train.X, train.y)
-        """A mask tells an estimator that only those rows can be trusted, so it is given only if so."""
         mask = None
         if train.has_related_rows:
             fraction = getattr(estimator, "validation_fraction", self.validation_fraction)
             mask = validation_mask(train.scheme, train.keys, fraction or _GROUPED_FRACTION, self.seed)
         weights = {} if train.weights is None else {"sample_weight": train.weights}
-        return estimator.fit(train.X, train.y, validation_mask=mask, **weights)
+        return estimator.fit(train.X, train.y, validation_mask=mask, **weights, **more)
 
     def scores(self, sample: Sample, predictions: Mapping[Any, Floats]) -> pd.DataFrame:
         """A row for each stage and output."""

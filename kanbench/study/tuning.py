@@ -112,10 +112,13 @@ class Tuner:
     def tell(self, trial: Trial) -> None:
         self.trials[trial.number] = trial
 
-    def best(self) -> Trial | None:
-        """The highest score, and the earliest trial among equals."""
+    def ranked(self) -> list[Trial]:
+        """Those that did not fail: the highest score first, and the earliest trial among equals."""
         scored = [trial for trial in self.trials.values() if trial.score is not None]
-        return max(scored, key=lambda trial: (trial.score, -trial.number), default=None)
+        return sorted(scored, key=lambda trial: (-(trial.score or 0), trial.number))
+
+    def best(self) -> Trial | None:
+        return next(iter(self.ranked()), None)
 
     def _history(self, count: int) -> Any:
         from hyperopt import JOB_STATE_DONE, STATUS_FAIL, STATUS_OK, Trials

@@ -36,4 +36,4 @@ def warm_up(estimator: Any) -> None:
 
 @cache
 def warm_up_engine(n_jobs: int = 1) -> None:
-    warm_up(KANRegressor(effort=0.2, n_jobs=n_jobs))
+    warm_up(KANRegressor(effort=0.3, n_jobs=n_jobs))

@@ -79,7 +79,7 @@ def _on_law(task: Task) -> dict[str, Any]:
 
 def warm_up() -> None:
     X = np.linspace(1, 2, 200).reshape(100, 2)
-    KANRegressor(effort=0.1, n_jobs=1).fit(X, np.sin(9 * X).prod(axis=1))
+    KANRegressor(effort=0.3, n_jobs=1).fit(X, np.sin(9 * X).prod(axis=1))
 
 
 def measure(task: Task) -> dict[str, Any]:

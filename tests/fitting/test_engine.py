@@ -11,6 +11,7 @@ from kanbench.errors import InputError
 from kanbench.fitting.engine import find_equations
 from kanbench.fitting.jobs.job import Job, run_job
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.selection.finishing import Finish, finish
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.starts.plain import from_other_outputs
 from kanbench.models.kan import KANRegressor
@@ -42,6 +43,15 @@ def test_a_power_law_comes_out_with_whole_exponents_and_pi():
     (node,) = default(X, X[:, 0] * np.sqrt(X[:, 1]) / (4 * math.pi * X[:, 2] ** 2)).nodes
     powers = (Shape(0), Shape(1, exponent=0.5), Shape(2, exponent=-2))
     assert node == Node(0.0, (Term(1 / (4 * math.pi), powers),))
+
+
+def test_a_kink_that_no_row_passes_is_printed_as_a_line():
+    X = inputs(200, 2)
+    kinks = Term(2.0, (Shape(0, "abs", shift=5.0),)), Term(1.0, (Shape(1, "ramp", shift=2.0),))
+    found = single(2, 1.0, kinks)
+    finished = finish(Finish(Problem.of(X, found.predict(X)[:, 0]), found, 5, math.inf, math.inf))
+    assert [factor.function for factor in finished.factors()] == ["power", "ramp"]
+    np.testing.assert_allclose(finished.predict(X), found.predict(X))
 
 
 def test_noisy_constants_get_few_digits():

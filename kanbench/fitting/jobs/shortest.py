@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from kanbench.fitting.jobs.job import Job, Outcome
-from kanbench.fitting.jobs.schedule import Schedule
-from kanbench.fitting.pilot import Pilot
+from kanbench.fitting.jobs.schedule import Plan, Schedule
 from kanbench.fitting.problem.measures import given_weights
 from kanbench.fitting.search.archive import Archive
 from kanbench.fitting.search.objective import Candidate
@@ -33,18 +32,9 @@ _SHORTEST = 3  # nodes, of an equation that reads an input and has a constant
 
 
 class ShortestSchedule(Schedule):
-    def __init__(
-        self,
-        check: Check,
-        pilot: Pilot,
-        work: float,
-        seed: tuple[int, ...],
-        only_spline: bool,
-        deadline: float,
-    ) -> None:
-        super().__init__(pilot, work, seed, only_spline, deadline)
+    def __init__(self, plan: Plan, check: Check) -> None:
+        super().__init__(plan)
         self.generations = round(_MORE_GENERATIONS * self.generations)
-        self.work_each = work / self.generations
         self._check = check
         self._checked: set[float] = set()  # by their scores
         self._shortest, self._found_in = math.inf, 0
@@ -80,7 +70,7 @@ class ShortestSchedule(Schedule):
             if c.size < min(self._shortest, self.max_size + 1) and c.score not in self._checked
         ]
         for candidate in list(filter(self._may_meet, Archive(new).closest()))[:_CHECKS]:
-            if time.time() > self.deadline:
+            if time.time() > self.plan.deadline:
                 return
             self._checked.add(candidate.score)
             if size := self._check(self, candidate):

@@ -105,6 +105,13 @@ class Loss:
             )
         return through(network, "exp") if self.link == LOG else network
 
+    def unlinked(self, network: Network) -> Network | None:
+        """The inverse of `linked` for one output, or None where that is not how the network was made."""
+        if self.link == IDENTITY:
+            return network
+        inner = Network(network.n_inputs, network.nodes[:-1], (network.outputs[0] - 1,))
+        return inner if inner.nodes and self.linked(inner) == network else None
+
     @property
     def link_size(self) -> int:
         """The nodes that `linked` adds."""

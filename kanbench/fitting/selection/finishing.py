@@ -13,6 +13,7 @@ from kanbench.fitting.selection.forms import (
     polynomial_forms,
     scaled_forms,
     with_plain_magnitudes,
+    without_idle_kinks,
     without_zeros,
 )
 from kanbench.fitting.selection.rounding import digits, exactly_rounded, rounded, significant
@@ -86,7 +87,10 @@ def finish(task: Finish) -> Network:
             fit = minimise(problem, fit.network, task.steps, 1e-2)
         elif problem.norm:
             fit = minimise(problem, solve_exactly(problem, fit.network), 0)
-        plain = fold(fit.network)
+        straight = without_idle_kinks(fit.network, problem.X)
+        plain = fold(
+            straight if problem.settings.allows("power") and problem.admits(straight) else fit.network
+        )
         if problem.is_exact(fit.deviance) and problem.admits(plain):
             plain = exactly_rounded(problem, plain)
         if output_sizes(plain)[0] > _NAMED_NODES:

@@ -93,6 +93,24 @@ def without_zeros(network: Network) -> Network:
     return ordered(Network(network.n_inputs, tuple(nodes), network.outputs)) if has_zeros else network
 
 
+def without_idle_kinks(network: Network, X: Floats) -> Network:
+    """A kink that has all the rows on one sloping side is a straight line."""
+    values = network.values(X)
+
+    def straightened(f: Factor) -> Factor:
+        if not isinstance(f, Shape) or FUNCTIONS[f.function].kind != "kink":
+            return f
+        z = f.scale * (values[f.source] - f.shift)
+        side = ONE if z.min() >= 0 else -ONE if z.max() <= 0 and FUNCTIONS[f.function].parity else None
+        return Shape(f.source, scale=side * f.scale, shift=f.shift) if side else f
+
+    nodes = (
+        node._replace(terms=tuple(Term(t.weight, tuple(map(straightened, t.factors))) for t in node.terms))
+        for node in network.nodes
+    )
+    return Network(network.n_inputs, tuple(nodes), network.outputs)
+
+
 def _scale_free_readers(network: Network) -> Iterator[tuple[int, int, int, Shape]]:
     """Each (node, term, slot, factor) whose argument can be rescaled at the cost of its weight alone."""
     sources = [factor.source for factor in network.factors()]

@@ -22,7 +22,7 @@ class ToleranceCheck:
     def __call__(self, schedule: Schedule, candidate: Candidate) -> int | None:
         settings = self._table.settings
         selection = select(self._table, schedule, self._is_given, also=candidate.network)
-        task = Finish(selection.problem, candidate.network, _STEPS, candidate.size, schedule.deadline)
+        task = Finish(selection.problem, candidate.network, _STEPS, candidate.size, schedule.plan.deadline)
         network, stated = finish_and_state((task, selection.judged))
         size = output_sizes(network)[0]
         if not stated.error <= (settings.tolerance or 0) or size > (settings.max_size or size):

@@ -11,14 +11,13 @@ from kanbench.fitting.selection.output import Selection
 from kanbench.fitting.selection.rungs import READABLE_SIZE, certificate
 from kanbench.fitting.selection.stated import Stated, state
 from kanbench.fitting.sharing.layer import Layered, common_layers
-from kanbench.fitting.sharing.merging import merged
+from kanbench.fitting.sharing.merging import FEW_OUTPUTS, merged
 from kanbench.network import surgery
 from kanbench.network.graph import Network
 from kanbench.network.ladder import Ladder, Rung
 from kanbench.network.size import output_sizes, size_shares
 
 COMMON_ORIGIN = "common layer"
-_FEW_OUTPUTS = 6  # with more, only the readable and the best rung are merged
 
 
 def _changed(
@@ -91,24 +90,27 @@ def with_shared_nodes(
     ladder: Ladder,
     selections: Sequence[Selection],
     table: Problem,
-    may_add_layer: bool,
+    layer_work: float,
     rng: np.random.Generator,
 ) -> Ladder:
-    """Only a sum of squares can be refitted jointly. Bounds and a tolerance are kept by each output alone."""
+    """`layer_work` is the most that a common layer may take.
+
+    Only a sum of squares can be refitted jointly. Bounds and a tolerance are kept by each output alone.
+    """
     settings, problem = table.settings, selections[0].problem
     if len(selections) < 2 or problem.loss != Loss() or problem.norm or settings.bounds or settings.tolerance:
         return ladder
     best, layers = ladder.rungs[ladder.best], []
-    if may_add_layer and (settings.max_size or math.inf) > READABLE_SIZE:
+    if layer_work and (settings.max_size or math.inf) > READABLE_SIZE:
         errors = np.array(_own_errors(best, selections))
         layers = [
             _with_layer(best, layered, selections, table)
-            for layered in common_layers(best, errors, selections, table, rng)
+            for layered in common_layers(best, errors, selections, table, layer_work, rng)
             if max(output_sizes(layered.network)) <= (settings.max_size or math.inf)
         ]
     main = (ladder.default,) if layers else (ladder.default, ladder.best)
     rungs = [
-        _merged(rung, selections, table) if i in main or len(selections) <= _FEW_OUTPUTS else rung
+        _merged(rung, selections, table) if i in main or len(selections) <= FEW_OUTPUTS else rung
         for i, rung in enumerate(ladder.rungs)
     ]
     if not layers and all(new is old for new, old in zip(rungs, ladder.rungs, strict=True)):

@@ -22,7 +22,7 @@ from kanbench.fitting.selection.rounding import rounded
 from kanbench.fitting.selection.stated import Stated, stated_by
 from kanbench.fitting.sharing.joint import JointProblem
 from kanbench.fitting.solver.fit import minimise
-from kanbench.fitting.solver.layer import Layer
+from kanbench.fitting.solver.layer import Layer, training_work
 from kanbench.fitting.starts.layer import LAYER_ORIGIN, LEAST_ROWS, MOST_INPUTS, Design, features
 from kanbench.network import surgery
 from kanbench.network.graph import Floats, Ints, Network, Shape, Term
@@ -170,10 +170,17 @@ def _hopeful(
     return None
 
 
-def _pruning_path(group: _Group, bar: float, rng: np.random.Generator) -> list[tuple[Layer, Floats]]:
+def _pruning_path(
+    group: _Group, bar: float, work: float, rng: np.random.Generator
+) -> list[tuple[Layer, Floats]]:
     """The most accurate layer and a few shorter ones, with their errors, if it may get below that error."""
-    units = _UNITS * math.sqrt(len(group.axes)) * group.table.settings.effort**_EFFORT_POWER
-    layer = Layer.trained(*group.data(group.searched), min(round(units), _MOST_UNITS), rng)
+    components = len(group.axes)
+    units = min(
+        round(_UNITS * math.sqrt(components) * group.table.settings.effort**_EFFORT_POWER), _MOST_UNITS
+    )
+    if training_work(len(group.searched), units, len(group.design.shapes) + 1, components) > work:
+        return []
+    layer = Layer.trained(*group.data(group.searched), units, rng)
     path = [(deepcopy(layer), group.errors(layer))]
     least = path[0][1].mean()
     while path[-1][1].mean() < _WORST_RUNG * min(least, bar) and not meter().overdue and layer.prune():
@@ -194,6 +201,7 @@ def common_layers(
     own_errors: Floats,
     selections: Sequence[Selection],
     table: Problem,
+    work: float,
     rng: np.random.Generator,
 ) -> Iterator[Layered]:
     """The most accurate first, each for the outputs that it serves well."""
@@ -201,7 +209,9 @@ def common_layers(
     if not (found := design and _hopeful(design, best, own_errors, selections, table, rng)):
         return
     outputs, group = found
-    path = _pruning_path(group, own_errors[outputs].mean(), rng)
+    path = _pruning_path(group, own_errors[outputs].mean(), work, rng)
+    if not path:
+        return
     winners = np.flatnonzero(path[0][1] < _TOLERATED * own_errors[outputs]).tolist()
     for layer, errors in path if len(winners) > 1 else ():
         if meter().overdue:

@@ -5,7 +5,6 @@ a part of its own, if its fit loses no more than the constants that it saves cou
 that share are then refitted together.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -31,11 +30,12 @@ from kanbench.network import surgery
 from kanbench.network.graph import Floats, Network
 from kanbench.network.size import count_constants, output_sizes, total_size
 
+FEW_OUTPUTS = 6
 _PROBE_ROWS = 300
 _LIKENESS = 1e-12, 0.01  # two parts may differ by the output's own unexplained share, within these limits
 _FAILURES = 2  # after which an output tries no more
 _REFIT_STEPS = 8
-_RISE_PER_CONSTANT = 3.0  # in units of the noise, for each constant saved and one more
+_RISE_PER_CONSTANT = 4.5  # times the noise, for each one saved and one more: about its price in a search
 _LEAST_SAVING = 3  # nodes
 _MOST_REFIT_WORK = 2e9  # outputs * rows * constants**2, in one joint step
 
@@ -67,8 +67,8 @@ class _Follower:
         parts = (renumbered(part, numbers) for part in parts_of(surgery.select(self.network, -1), X))
         return sorted((part for part in parts if part.node in self.own), key=lambda part: -part.size)
 
-    def adopt_all(self, catalogue: Catalogue, X: Floats, tolerance: float) -> None:
-        """Its parts that are left then join the catalogue."""
+    def adopt_all(self, catalogue: Catalogue, X: Floats, tolerance: float) -> int:
+        """Its parts that are left then join the catalogue. The result counts those that were turned down."""
         parts, failures = self.parts(X), 0
         waiting = iter(parts)
         while failures < _FAILURES and (part := next(waiting, None)):
@@ -81,6 +81,7 @@ class _Follower:
                     failures += 1
         for part in parts:
             catalogue.add(part)
+        return failures
 
     def adopt(self, part: Part, other: Part) -> Part | None:
         """Read the other in place of the part, if that pays. The result is the shared node."""
@@ -143,25 +144,38 @@ def _jointly_refitted(network: Network, selections: Sequence[Selection], table: 
     return refitted if is_fair and total_size(refitted) <= total_size(network) else network
 
 
+def _in_turn(
+    order: Sequence[int],
+    network: Network,
+    errors: Sequence[float],
+    selections: Sequence[Selection],
+    X: Floats,
+    max_size: float,
+) -> tuple[Network, bool]:
+    """The outputs in their own order again, and whether some part was turned down."""
+    catalogue, whole, has_failed = Catalogue(), Network(network.n_inputs, (), ()), False
+    for k in order:
+        if meter().overdue:
+            return network, False
+        follower = _Follower(whole, surgery.select(network, k), selections[k].problem, max_size)
+        has_failed |= follower.adopt_all(catalogue, X, float(np.clip(errors[k], *_LIKENESS))) > 0
+        whole = follower.network
+    outputs = tuple(whole.outputs[at] for at in np.argsort(order).tolist())
+    return without_zeros(surgery.ordered(whole, outputs)), has_failed
+
+
 def merged(
     network: Network,
     errors: Sequence[float],
     selections: Sequence[Selection],
     table: Problem,
-    max_size: float = math.inf,
+    max_size: float,
 ) -> Network | None:
     """Or None, if the outputs have nothing in common. No output grows past `max_size`, with all it reads."""
-    X, catalogue = table.filled_inputs(slice(_PROBE_ROWS)), Catalogue()
-    order, whole = np.argsort(errors, kind="stable").tolist(), Network(network.n_inputs, (), ())
-    for k in order:
-        if meter().overdue:
-            return None
-        follower = _Follower(whole, surgery.select(network, k), selections[k].problem, max_size)
-        follower.adopt_all(catalogue, X, float(np.clip(errors[k], *_LIKENESS)))
-        whole = follower.network
-    whole = without_zeros(
-        surgery.ordered(whole, tuple(whole.outputs[order.index(k)] for k in range(len(order))))
-    )
+    X, order = table.filled_inputs(slice(_PROBE_ROWS)), np.argsort(errors, kind="stable").tolist()
+    whole, has_failed = _in_turn(order, network, errors, selections, X, max_size)
+    if has_failed and len(order) <= FEW_OUTPUTS:  # the less precise output may have the truer form
+        whole = min(whole, _in_turn(order[::-1], network, errors, selections, X, max_size)[0], key=total_size)
     shared = set(whole.shared_nodes)
     sharing = [
         k for k, output in enumerate(whole.outputs) if shared.intersection(whole.nodes_behind([output]))

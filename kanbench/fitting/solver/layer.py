@@ -19,6 +19,7 @@ from kanbench.network.graph import Floats, Mask
 _FIRST_SPREAD = 0.8  # of a unit's argument over the rows
 _FIRST_DAMPING, _ATTEMPTS = 1.0, 6
 _TRAINING_STEPS, _REPAIR_STEPS = 40, 6
+_USUAL_STEPS = 80
 _CONVERGED = 2e-3  # of the loss
 _PRUNED_SHARE = 0.1  # of the weights, at a time
 # Times the decay, on the moves that make up for a dropped weight, since tanh is linear only nearby
@@ -27,12 +28,17 @@ _VALUES_PER_WEIGHT = 4  # the least
 _MOST_LEVERAGE = 0.7
 
 
-def step_cost(rows: int, units: int, width: int, targets: int) -> float:
+def _step_cost(rows: int, units: int, width: int, targets: int) -> float:
     """In microseconds."""
     inner, weights = units * width, units * width + targets * (units + width)
     return (
         200 + rows * (0.03 * units + 0.004 * inner + 5e-5 * inner**2) + 0.012 * weights**2 + 1e-5 * weights**3
     )
+
+
+def training_work(rows: int, units: int, width: int, targets: int) -> float:
+    """About what training and pruning take together."""
+    return 1e-6 * _USUAL_STEPS * _step_cost(rows, units, width, targets)
 
 
 class Layer:
@@ -110,7 +116,7 @@ class Layer:
         kept = np.flatnonzero(self.is_kept)
         hessian = hessian[kept][:, kept]  # only its lower triangle is filled
         hessian[np.diag_indices(len(kept))] += noise
-        charge(step_cost(len(slopes), self.units, self.width, count))
+        charge(_step_cost(len(slopes), self.units, self.width, count))
         return hessian, (gradient - noise * self.theta)[kept], noise
 
     def train(self, steps: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from kanbench.fitting.problem.inputs import most_relevant
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import meter
-from kanbench.fitting.solver.layer import Layer, step_cost
+from kanbench.fitting.solver.layer import Layer, training_work
 from kanbench.fitting.starts.plain import Context
 from kanbench.network.constants import ONE, ZERO
 from kanbench.network.graph import Floats, Network, Node, Shape, Term
@@ -21,7 +21,6 @@ LEAST_ROWS = 150
 LAYER_ORIGIN = "tanh layer"
 _SKEW = 2.5  # a positive input whose upper half is this many times as long as its lower enters as a logarithm
 _START_UNITS, _START_ROWS = 16, 2000
-_USUAL_STEPS = 80  # of training and pruning together
 
 
 def features(problem: Problem, inputs: Sequence[int]) -> list[Shape]:
@@ -89,7 +88,7 @@ def layer_work(problem: Problem) -> float:
     if problem.n_rows < LEAST_ROWS or numeric < _LEAST_INPUTS or problem.norm:
         return math.inf
     width = min(numeric, MOST_INPUTS) + 1
-    return 1e-6 * _USUAL_STEPS * step_cost(min(problem.n_rows, _START_ROWS), _START_UNITS, width, 1)
+    return training_work(min(problem.n_rows, _START_ROWS), _START_UNITS, width, 1)
 
 
 def tanh_layer(context: Context) -> Iterator[Network]:

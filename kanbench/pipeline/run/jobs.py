@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from kanbench.errors import InputError
 from kanbench.models.equation.model import EquationModel, RangeWarning
+from kanbench.models.equation.seeds import Seed
 from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import Shap
 from kanbench.pipeline.pool import cpu_seconds
@@ -24,6 +26,8 @@ from kanbench.pipeline.run.fitted import RUNG_EXTRAS, Fitted
 from kanbench.pipeline.status import error_message
 from kanbench.study.cross_validation import Fold
 from kanbench.study.protocol import Protocol, Sample, stage_predictions
+
+SEED = "seed"  # among the texts of a trial's outcome
 
 # pykan and shap seed the global generators, so a process runs one job at a time, even a Dask worker's
 _ONE_AT_A_TIME = threading.Lock()
@@ -76,13 +80,13 @@ class ModelJob:
     def run(self, outcome: Outcome, on_equation: EquationListener | None) -> None:
         raise NotImplementedError
 
-    def fit(self, train: Sample, outcome: Outcome) -> tuple[Any, Sample, Sample]:
+    def fit(self, train: Sample, outcome: Outcome, **more: Any) -> tuple[Any, Sample, Sample]:
         """The estimator, the rows of `train` that it saw, and the test rows, which all models share."""
         with outcome.timed("fit"):
             _, test = self.protocol.without_outliers(self.train, self.test)
             train, _ = self.protocol.without_outliers(train, train)
             estimator = self.model.build(self.changes | {"calibration_fraction": 0.0})
-            return self.protocol.fit(estimator, train), train, test
+            return self.protocol.fit(estimator, train, **more), train, test
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,8 @@ class TrialJob(ModelJob):
         if not np.isfinite(scores["d2"]).all():
             raise InputError("Its predictions have no finite score.")
         outcome.record = scores.groupby("stage", sort=False)["d2"].mean().to_dict()
+        if has_fit_parameter(estimator, "seeds"):
+            outcome.texts[SEED] = Seed.of(estimator.model_).model_dump_json()
 
 
 @dataclass(frozen=True)
@@ -108,10 +114,12 @@ class FitJob(ModelJob):
     shap: Shap
     folds: tuple[Fold, ...] = ()  # that score the model, if it is fitted on all rows
     has_two_weights: bool = False  # an exposure and further weights, of which only the product is known
+    seeds: tuple[str, ...] = ()  # the equations of the best trials, as JSON
 
     def run(self, outcome: Outcome, on_equation: EquationListener | None) -> None:
         offered, calibration = self.protocol.for_calibration(self.train, self.model.calibration_fraction)
-        estimator, train, test = self.fit(offered, outcome)
+        seeds = {"seeds": list(map(Seed.model_validate_json, self.seeds))} if self.seeds else {}
+        estimator, train, test = self.fit(offered, outcome, **seeds)
         if len(calibration):
             estimator.calibrate(calibration.X, calibration.y, calibration.keys)
         if self.folds:

@@ -1,11 +1,13 @@
 """A task: one model on one split, from its first trial to its folder of results."""
 
+import shutil
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
 from kanbench.files import atomic_path, write_text
 from kanbench.models.equation.storage import load
@@ -13,7 +15,7 @@ from kanbench.pipeline.plan.cases import Case
 from kanbench.pipeline.plan.estimators import ModelPlan
 from kanbench.pipeline.plan.settings import RunSettings
 from kanbench.pipeline.run.fitted import RUNG_EXTRAS
-from kanbench.pipeline.run.jobs import FitJob, ModelJob, Outcome, TrialJob
+from kanbench.pipeline.run.jobs import SEED, FitJob, ModelJob, Outcome, TrialJob
 from kanbench.study.cross_validation import Fold
 from kanbench.study.metrics import CROSS_VALIDATED, METRICS, is_fold
 from kanbench.study.protocol import objective
@@ -38,6 +40,7 @@ _LADDER_COLUMNS = [
     *(*METRICS, "rows", "scheme", "fold"),
 ]
 _SCORE_COLUMNS = {"metrics.csv": METRIC_COLUMNS, "ladder.csv": _LADDER_COLUMNS}
+_SEEDS = 16  # the best trials, whose equations are starts of the final fit
 
 
 @dataclass(eq=False)
@@ -145,6 +148,8 @@ class Task:
             train, scored = self.case.protocol.hold_out(train)
         params = self.tuner.ask(number)
         changes = self._changes(params, effort=self.settings.tune.effort, n_jobs=1)
+        if has_fit_parameter(self.model.estimator(), "seeds"):  # searches that differ give better starts
+            changes["random_state"] = self.settings.seed + number
         label = f"{self.label}, trial {number}"
         return TrialJob(label, self.model, changes, self.case.protocol, train, scored, number, params)
 
@@ -155,9 +160,14 @@ class Task:
         protocol, shap, spec = self.case.protocol, self.settings.shap, self.case.data.spec
         folds = tuple(part._saved_fold() for part in self.parts)
         both = bool(spec.exposure and spec.weight)
+        paths = (self._seed_path(trial.number) for trial in self.tuner.ranked()[:_SEEDS])
+        seeds = tuple(path.read_text(encoding="utf-8") for path in paths if path.exists())
         return FitJob(
-            self.label, self.model, changes, protocol, train, test, self._extras(), shap, folds, both
+            self.label, self.model, changes, protocol, train, test, self._extras(), shap, folds, both, seeds
         )
+
+    def _seed_path(self, trial: int) -> Path:
+        return self.folder / "seeds" / f"{trial}.json"
 
     def _saved_fold(self) -> Fold:
         _, test = self.case.protocol.without_outliers(*self.case.split(self.scheme, self.fold, self.part))
@@ -188,9 +198,13 @@ class Task:
         score = None if outcome.error else objective(outcome.record, tune.spline_weight, tune.symbolic_weight)
         wall, cpu = (outcome.seconds.get(f"fit_{clock}_seconds", 0.0) for clock in ("wall", "cpu"))
         self.tuner.tell(Trial(job.number, job.params, score, outcome.record, wall, cpu, outcome.error))
+        if SEED in outcome.texts:
+            write_text(self._seed_path(job.number), outcome.texts[SEED])
         trials = [trial for _, trial in sorted(self.tuner.trials.items())]
         write_csv(self.folder / "trials.csv", pd.DataFrame(map(_trial_row, trials)))
         write_json(self.folder / "trials.json", [asdict(trial) for trial in trials])
+        for trial in self.tuner.ranked()[_SEEDS:]:
+            self._seed_path(trial.number).unlink(missing_ok=True)
         if self.tuner.is_finished and self.tuner.best() is None:
             self._fail(f"All {len(trials)} trials failed. The first: {trials[0].error}", outcome)
 
@@ -235,6 +249,7 @@ class Task:
             | details
             | {"started": self.started, "warnings": outcome.warnings},
         )
+        shutil.rmtree(self._seed_path(0).parent, ignore_errors=True)
         self.status = "done"
 
     def _tuning(self) -> dict[str, Any] | None:

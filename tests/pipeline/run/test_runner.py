@@ -40,6 +40,19 @@ def test_the_printed_equation_gives_the_reported_score_and_ignores_the_test_rows
     pd.testing.assert_frame_equal(trials("first/table/kan"), trials("second/table/kan"))
 
 
+def test_the_trials_equations_are_starts_of_the_final_fit(kanbench, table, lean, monkeypatch):
+    calls, fit = [], Protocol.fit
+
+    def watched(self, estimator, train, **more):
+        calls.append((estimator.random_state, len(more.get("seeds", ()))))
+        return fit(self, estimator, train, **more)
+
+    monkeypatch.setattr(Protocol, "fit", watched)
+    kanbench("dataset=table.yaml", "tune.trials=3", "tune.effort=0.1", "seed=5", *lean, "out=run")
+    assert calls == [(5, 0), (6, 0), (7, 0), (5, 3)]
+    assert not Path("run/table/kan/seeds").exists()
+
+
 def test_a_killed_run_resumes_to_the_same_trials(kanbench, table, lean, probe, spawn, wait_for):
     words = ["dataset=table.yaml", *probe, f"+model.gate={Path('gate').resolve()}", "tune.trials=14", *lean]
     kanbench(*words, "out=whole")
@@ -181,9 +194,9 @@ def test_calibration_rows_keep_their_outliers_and_are_seen_by_no_trial(kanbench,
     seen, calibrated = set(), []
     fit, scores, calibrate = Protocol.fit, Protocol.scores, KANRegressor.calibrate
 
-    def fit_and_note(self, model, rows):
+    def fit_and_note(self, model, rows, **more):
         seen.update(rows.X.index)
-        return fit(self, model, rows)
+        return fit(self, model, rows, **more)
 
     def score_and_note(self, rows, predictions):
         seen.update(rows.X.index)

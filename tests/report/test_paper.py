@@ -79,10 +79,10 @@ def test_a_miss_is_traced_to_a_row_to_the_training_or_to_the_conversion(exact):
     set_scores(fit / "metrics.csv", "stage == 'symbolic'", r2=0.9)
     assert "comes from the conversion" in misses(exact)["symbolic", ""]
     set_scores(fit / "metrics.csv", "stage == 'spline' and split == 'test'", r2=0.9)
-    assert "comes from the splines" in misses(exact)["symbolic", ""]
     assert "loses the rest on new ones" in misses(exact)["spline", ""]
     set_scores(fit / "metrics.csv", "stage == 'spline'", r2=0.9)
     assert "poorer fit" in misses(exact)["spline", ""]
+    assert "comes from the splines" in misses(exact)["symbolic", ""]
     rows.assign(spline=even + 1e6 * (rows.index == 0)).to_csv(fit / "predictions.csv", index=False)
     assert "6 of the 600 test rows hold 100%" in misses(exact)["spline", ""]
     set_params(fit, steps=1)

@@ -103,8 +103,7 @@ def _curved_shapes(edge: _Edge, source: Source) -> Iterator[Shape]:
 
 def _nearest(edge: _Edge, number: int, bounds: Interval) -> Node:
     """The best function of value `number` that is proved finite within its bounds."""
-    hull = np.array([min(bounds[0], edge.u.min()), max(bounds[1], edge.u.max()), 0, 0])
-    if (source := numeric_source(number, edge.u, hull, placements(LIBRARY))) is None:
+    if (source := numeric_source(number, edge.u, np.array([*bounds, 0.0, 0.0]), placements(LIBRARY))) is None:
         return Node(0.0)
     margin = _LEAST_GAIN * (edge.weights @ edge.curve**2)
     shapes = [Shape(number), *_curved_shapes(edge, source)]
@@ -116,17 +115,20 @@ def _nearest(edge: _Edge, number: int, bounds: Interval) -> Node:
     return Node(0.0)
 
 
-def _converted(node: Node, values: list[Floats], weights: Floats, bounds: list[Interval]) -> Node:
-    """A category's table stays. A spline and its residual branch are one edge."""
+def _converted(node: Node, old: list[Floats], new: list[Floats], weights: Floats, bounds: list[Interval]) -> Node:
+    """A category's table stays. A spline and its residual branch are one edge.
+
+    An edge is to give its `old` values from the `new` ones of its source, so misfits do not pile up.
+    """
     bias, terms, curves = node.bias, [], dict[int, Floats]()
     for term in node.terms:
         if isinstance(factor := term.factors[0], Table):
             terms.append(term)
         else:
-            curves[factor.source] = curves.get(factor.source, 0) + term(values)
+            curves[factor.source] = curves.get(factor.source, 0) + term(old)
     for number, curve in curves.items():
         mean = float(weights @ curve)
-        u = values[number]
+        u = new[number]
         beyond = np.clip([u.min() - MARGIN * np.ptp(u), u.max() + MARGIN * np.ptp(u)], *bounds[number])
         function = _nearest(_Edge(u, curve - mean, weights, beyond), number, bounds[number])
         bias += mean + function.bias
@@ -137,12 +139,14 @@ def _converted(node: Node, values: list[Floats], weights: Floats, bounds: list[I
 def convert_edges(spline: Network, X: Floats, weights: Floats | None, box: Floats) -> Network:
     """The same graph with library functions, which are defined for all inputs within the box."""
     weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-    values = spline.values(X)
+    old = spline.values(X)
+    new = old[: spline.n_inputs]
     bounds = [(low, high) for low, high in box.tolist()]
     nodes: list[Node] = []
     with np.errstate(all="ignore"):
         for node in spline.nodes:
-            nodes.append(_converted(node, values, weights, bounds))
+            nodes.append(_converted(node, old, new, weights, bounds))
+            new.append(sum((term(new) for term in nodes[-1].terms), np.full(len(X), nodes[-1].bias)))
             certificate = certify(Network(spline.n_inputs, tuple(nodes), (len(bounds),)), box)
             assert certificate, "each of its terms was proved"
             bounds += certificate.bounds

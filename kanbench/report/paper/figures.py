@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kanbench.report.paper.published import BY_OUTPUT, MEANS, paper_cases, published_rows, rerun
 from kanbench.report.results import SavedCase, SavedFit, SavedRun
 
-# The paper's own two fits of one case differ by up to 0.0035.
+# The paper's own two fits of one case differ by up to 0.002.
 R2_TOLERANCE = 0.005
 # Near an R² of 1 the first would pass almost anything. The MSE is judged through its root.
 ERROR_FACTOR, ERRORS = 2, ("mae", "mape", "rmse", "rmspe")

@@ -24,7 +24,7 @@ def explanation(figure: Figure) -> str:
     causes = [*_other_settings(figure), *_other_errors(figure), *_few_rows(figure)]
     if figure.stage == "symbolic":
         causes += _conversion(figure)
-    elif abs(figure.gap) > R2_TOLERANCE and not causes:
+    elif abs(figure.gap) > R2_TOLERANCE:
         causes += _training(figure)
     return " ".join(causes)
 
@@ -54,13 +54,13 @@ def _few_rows(figure: Figure) -> Iterator[str]:
         yield f"The paper's RMSE is {tail:.1f} times its MAE, so a few rows decide its figure."
 
 
-def _score(figure: Figure, stage: str, split: str) -> float:
-    scores = figure.fit.scores(stage, split)["r2"]
+def _training_r2(figure: Figure, stage: str) -> float:
+    scores = figure.fit.scores(stage, "train")["r2"]
     return scores[figure.output] if figure.output else scores.mean()
 
 
 def _training(figure: Figure) -> Iterator[str]:
-    trained = _score(figure, figure.stage, "train")
+    trained = _training_r2(figure, figure.stage)
     if figure.gap > 0:
         yield f"Training ended in a better fit than the paper's, with {share(trained)} on its own rows."
     elif trained >= figure.published["r2"] - R2_TOLERANCE:
@@ -72,13 +72,13 @@ def _training(figure: Figure) -> Iterator[str]:
 def _conversion(figure: Figure) -> Iterator[str]:
     """Whether the gap was there before the splines became functions."""
     spline, symbolic = [each for each in case_figures(figure.case) if each.table == 4]
-    before = _score(figure, "spline", "test")
-    change = f"Converting its splines moves R² from {share(before)} by {figure.found['r2'] - before:+.4f}"
+    before, after = (_training_r2(figure, stage) for stage in ("spline", "symbolic"))
+    change = f"On the training rows, converting the splines takes R² from {share(before)} to {share(after)}."
     if not figure.output:
         published = symbolic.published["r2"] - spline.published["r2"]
-        cause = "splines" if abs(spline.gap) > abs(figure.gap - spline.gap) else "conversion"
-        yield f"{change}, and the paper's by {published:+.4f}. Most of the gap comes from the {cause}."
+        cause = "conversion" if (after - before - published) / figure.gap >= 0.5 else "splines"
+        yield f"{change} The paper's changes by {published:+.4f}, so most of the gap comes from the {cause}."
     elif symbolic.is_reproduced:
-        yield f"{change}. The case's mean agrees with Table 4, which is another of the paper's fits."
+        yield f"{change} The case's mean agrees with Table 4, which is another of the paper's fits."
     else:
-        yield f"{change}. The case's mean in Table 4 is missed too."
+        yield f"{change} The case's mean in Table 4 is missed too."

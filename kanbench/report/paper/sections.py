@@ -100,11 +100,12 @@ def _rankings(run: SavedRun) -> Iterator[Block]:
 def _differences(run: SavedRun) -> Iterator[Block]:
     rows = [
         [
-            f"{each.case.name} {each.output}".strip(),
-            f"Table {each.table}, {KINDS[each.stage]}",
+            each.case.name,
+            str(each.table),
+            KINDS[each.stage],
             f"{each.published['r2']:.5f}",
             share(each.found["r2"]),
-            explanation(each),
+            f"{each.output}: " * bool(each.output) + explanation(each),
         ]
         for each in run_figures(run)
         if not each.is_reproduced
@@ -112,7 +113,7 @@ def _differences(run: SavedRun) -> Iterator[Block]:
     if rows:
         yield heading("The figures that were not reproduced")
         yield Text(COMMON_CAUSE)
-        yield TableBlock(["case", "figure", "paper", "rerun", "what this run shows"], rows, (0, 1, 4))
+        yield TableBlock(["case", "table", "model", "paper", "rerun", "what this run shows"], rows, (0, 2, 5))
     if (table := tables.disagreements(run)).rows:
         yield heading("Where the paper's own tables disagree")
         yield Text(

@@ -54,7 +54,7 @@ def dataset_blocks(case: SavedCase, is_alone: bool) -> Iterator[Block]:
         yield from (_fitting_table(case), Bullets(warnings_of(case)))
     for fit in case.fits.values():
         if fit is not main:
-            yield folded(f"More on {fit.name}", *_other_model(fit, case))
+            yield folded(f"More on {fit.name}", *_other_model(fit, case, is_alone))
 
 
 def _ladder(ladder: ScoredLadder) -> Iterator[Block]:
@@ -178,10 +178,11 @@ def _settings(fit: SavedFit) -> str:
     )
 
 
-def _other_model(fit: SavedFit, case: SavedCase) -> Iterator[Block]:
+def _other_model(fit: SavedFit, case: SavedCase, is_alone: bool) -> Iterator[Block]:
     if fit.model and fit.model.ladder:
         yield from equation_blocks(fit.model)
     if fit.result["formula"]:
         yield Text(fit.result["formula"], "code")
     yield parity_charts(fit, case)
-    yield from _images(fit, "network-1", f"The network of {fit.name} behind {case.outputs[0]}.")
+    if is_alone:
+        yield from _images(fit, "network-1", f"The network of {fit.name} behind {case.outputs[0]}.")

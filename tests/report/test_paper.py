@@ -86,7 +86,7 @@ def test_a_miss_is_traced_to_a_row_to_the_training_or_to_the_conversion(exact):
     rows.assign(spline=even + 1e6 * (rows.index == 0)).to_csv(fit / "predictions.csv", index=False)
     assert "6 of the 600 test rows hold 100%" in misses(exact)["spline", ""]
     set_params(fit, steps=1)
-    assert "did not run at the paper's steps" in misses(exact)["spline", ""]
+    assert "does not have the paper's steps" in misses(exact)["spline", ""]
 
 
 def test_a_searched_equation_does_not_count_as_the_papers_method(exact):

@@ -32,7 +32,7 @@ def explanation(figure: Figure) -> str:
 def _other_settings(figure: Figure) -> Iterator[str]:
     used, published = figure.fit.result["params"], figure.case.spec[figure.fit.name]
     if changed := [key for key, value in published.items() if used[key] != value]:
-        yield f"It did not run at the paper's {', '.join(changed)}."
+        yield f"The rerun does not have the paper's {', '.join(changed)}."
 
 
 def _other_errors(figure: Figure) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _training(figure: Figure) -> Iterator[str]:
     if figure.gap > 0:
         yield f"Training ended in a better fit than the paper's, with {share(trained)} on its own rows."
     elif trained >= figure.published["r2"] - R2_TOLERANCE:
-        yield f"It reaches {share(trained)} on its training rows, and loses the rest on new ones."
+        yield f"The rerun has {share(trained)} on its training rows, and loses the rest on new ones."
     else:
         yield f"Training ended in a poorer fit than the paper's, with only {share(trained)} on its own rows."
 

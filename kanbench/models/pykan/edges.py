@@ -115,7 +115,9 @@ def _nearest(edge: _Edge, number: int, bounds: Interval) -> Node:
     return Node(0.0)
 
 
-def _converted(node: Node, old: list[Floats], new: list[Floats], weights: Floats, bounds: list[Interval]) -> Node:
+def _converted(
+    node: Node, old: list[Floats], new: list[Floats], weights: Floats, bounds: list[Interval]
+) -> Node:
     """A category's table stays. A spline and its residual branch are one edge.
 
     An edge is to give its `old` values from the `new` ones of its source, so misfits do not pile up.

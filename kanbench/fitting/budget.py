@@ -8,6 +8,7 @@ from kanbench.fitting.problem.sampling import most_search_rows
 from kanbench.fitting.settings import Settings
 
 _LEAST_WORK, _WORK_PER_ROW = 1.0, 1 / 1500
+_MOST_ROWS = 70_000  # that add to the work
 _USUAL_INPUTS = 12
 _OUTPUTS_POWER = 0.4  # the total grows as the number of outputs to this power
 _TOLERANCE_FACTOR = 3  # the search goes on at each shorter size
@@ -18,7 +19,7 @@ _LEAST_SECONDS = 0.03, 2e-7
 
 def work_per_output(settings: Settings, table: Problem, outputs: int) -> float:
     """More rows and inputs make each step dearer."""
-    rows = min(table.n_rows, most_search_rows(table))
+    rows = min(table.n_rows, most_search_rows(table), _MOST_ROWS)
     width = min(max(table.n_inputs / _USUAL_INPUTS, 1), 10) ** 0.3
     total = settings.effort * (_LEAST_WORK + _WORK_PER_ROW * rows) * width * outputs**_OUTPUTS_POWER
     total *= _TOLERANCE_FACTOR if settings.tolerance else 1

@@ -29,13 +29,14 @@ from kanbench.fitting.selection.stated import finish_and_state
 from kanbench.fitting.selection.tolerance import ToleranceCheck
 from kanbench.fitting.settings import Settings
 from kanbench.fitting.sharing.ladder import with_shared_nodes
+from kanbench.fitting.solver.fit import pass_cost
 from kanbench.fitting.solver.marquardt import descend
 from kanbench.fitting.trace import Trace
 from kanbench.network import surgery
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.jit import is_compiled
 from kanbench.network.ladder import Ladder
-from kanbench.network.size import output_sizes
+from kanbench.network.size import count_constants, output_sizes
 
 _THREAD_CELLS = 150_000  # from a table of this many cells on, the workers are threads
 _MOST_WORKERS = 8  # for each output; a generation has no more jobs
@@ -43,7 +44,8 @@ _PARALLEL_WORK = 0.5  # less is done before a worker process could start
 _SEARCH_TIME = 0.7  # of `max_time`; the rest is for finishing
 _OTHER_OUTPUTS = 3  # the most closely related, whose equations are offered as starts
 _LONGEST_SEED = 1000  # constants, free or held. A layer that many outputs share is too long for one.
-_FULL_REFIT, _BRIEF_REFIT = 25, 5  # solver steps for the readable and the best rung, and for the others
+_REFIT_STEPS = 5, 25  # of the solver on all rows, at least and at most
+_MAIN_REFIT, _OTHER_REFIT = 1e6, 1e3  # microseconds, for the readable and the best rung and for the others
 _TOLERANCE_FRACTION = 0.2  # of the rows, which the search for a form that meets a tolerance does not see
 _QUIET_SECONDS = 5  # between two lines of progress
 
@@ -119,18 +121,21 @@ def _search(schedules: list[Schedule], Y: Floats, workers: Workers, deadline: fl
             )
 
 
+def _refit_steps(problem: Problem, network: Network, is_main: bool) -> int:
+    """As many as its allowance buys."""
+    cost = pass_cost(problem.n_rows, network.program, count_constants(network))
+    return int(np.clip((_MAIN_REFIT if is_main else _OTHER_REFIT) / cost, *_REFIT_STEPS))
+
+
 def _finishing_tasks(selection: Selection, deadline: float) -> list[Finish]:
-    limit = selection.problem.settings.max_size or math.inf
-    link = selection.problem.loss.link_size
-    main = (
-        readable(selection.candidates, selection.errors, selection.problem),
-        selection.errors.argmin(),
-    )
+    problem = selection.problem
+    limit, link = problem.settings.max_size or math.inf, problem.loss.link_size
+    main = readable(selection.candidates, selection.errors, problem), selection.errors.argmin()
     return [
         Finish(
-            selection.problem,
+            problem,
             candidate.network,
-            _FULL_REFIT if i in main or selection.problem.n_rows * candidate.size < 20_000 else _BRIEF_REFIT,
+            _refit_steps(problem, candidate.network, i in main),
             min(limit, *(size for size in (*KEPT_SIZES, math.inf) if size >= candidate.size + link)) - link,
             deadline,
         )

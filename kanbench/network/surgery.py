@@ -67,6 +67,15 @@ def join(networks: Sequence[Network]) -> Network:
     return ordered(Network(n_inputs, tuple(nodes), tuple(outputs)))
 
 
+def without_copies(network: Network) -> Network:
+    """Hidden nodes that are the same become one."""
+    numbers, first, nodes = dict[int, int](), dict[Node, int](), []
+    for number, node in enumerate(network.nodes, network.n_inputs):
+        nodes.append(renumbered(node, numbers, network.n_inputs))
+        numbers[number] = number if number in network.outputs else first.setdefault(nodes[-1], number)
+    return ordered(Network(network.n_inputs, tuple(nodes), network.outputs))
+
+
 def with_outputs(network: Network, positions: Sequence[int], others: Network) -> Network:
     """The outputs of `others` take the places of those at these positions."""
     both = join([network, others])

@@ -54,6 +54,13 @@ def test_a_kink_that_no_row_passes_is_printed_as_a_line():
     np.testing.assert_allclose(finished.predict(X), found.predict(X))
 
 
+def test_a_jump_takes_the_plainest_place_between_its_rows():
+    X = np.concatenate([np.linspace(3000, 3994, 50), np.linspace(4001, 5000, 50)])[:, None]
+    found = single(1, 1.0, [Term(2.0, (Shape(0, "step", shift=3997.5),))])
+    finished = finish(Finish(Problem.of(X, found.predict(X)[:, 0]), found, 5, math.inf, math.inf))
+    assert [factor.shift for factor in finished.factors()] == [4000]
+
+
 def test_noisy_constants_get_few_digits():
     X = inputs(500, 2)
     y = 3.14159 + 0.271828 * X[:, 0] - 14.1421 * X[:, 1] + np.random.default_rng(1).normal(0, 0.1, 500)

@@ -35,7 +35,7 @@ from kanbench.network.constants import Held
 from kanbench.network.form import Form
 from kanbench.network.graph import Floats, Mask, Network
 from kanbench.network.ladder import Rung
-from kanbench.network.size import output_sizes
+from kanbench.network.size import size_shares
 
 ORIGIN = "the given formula"
 # For a part whose neutral value is undefined, as in 1/(x + 0)
@@ -172,7 +172,10 @@ def fit_formula(
     def described(rung: Rung) -> Rung:
         chosen = [output.grown[key] for output, key in zip(outputs, rung.origins, strict=True)]
         form = _form(formula, outputs, chosen, Writer(inputs, [*formula.own_names, *output_names]))
-        return replace(rung, sizes=output_sizes(rung.network), origins=(), form=form)
+        names = [node.name for node in rung.network.nodes if node.name]
+        has_shared_definitions = len(set(names)) < len(names)
+        network = surgery.without_copies(rung.network) if has_shared_definitions else rung.network
+        return replace(rung, network=network, sizes=size_shares(network), origins=(), form=form)
 
     with thread_pools().limit(limits=1), np.errstate(all="ignore"):
         for k, name in enumerate(output_names):

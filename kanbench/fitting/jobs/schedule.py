@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kanbench.fitting.jobs.job import Job, rescored
-from kanbench.fitting.jobs.progress import SHORT, Progress
+from kanbench.fitting.jobs.progress import SHORT, SIZE_LIMITS, Progress
 from kanbench.fitting.pilot import Pilot
 from kanbench.fitting.problem.losses import Loss
 from kanbench.fitting.search.objective import Candidate, Objective
@@ -29,6 +29,7 @@ from kanbench.network.graph import Network
 _FIRST_SHARES = {"spline": 0.35, "logarithm": 0.35, "constant": 0.2, "ratio": 0.2, "form": 0.1, "seed": 0.2}
 _SEEDS = 3  # the best equations of earlier fits, which get a job each
 _LONG_SHARE = 0.5  # of what the search for a law leaves; the limited jobs get the rest
+_LATE, _READABLE_SHARE = 0.5, 0.5  # from that part of the generations on, of the long share
 _EXACT_SHARE = 0.6  # that is spent on shortening an exact fit
 _OTHER_OUTPUTS_SHARE = 0.5  # of the long searches', on top of it
 _LEAST_WORK = (
@@ -197,7 +198,12 @@ class Schedule(Progress):
             leader = self.leaders[self.rng.integers(len(self.leaders))]
             yield self._from(leader, share / 3, kick=_KICKS["leader"])
         else:
+            is_late = self.generation >= _LATE * self.generations
+            readable = _READABLE_SHARE * share * (is_late and self.best.size > SIZE_LIMITS[-1])
+            share -= readable
             yield from (self._from(leader, share / len(self.leaders)) for leader in self.leaders)
+            if readable:
+                yield self._limited_job(SIZE_LIMITS[-1], readable)
         if self.generation == 1 and self._may_suit_layer:
             yield self._job(tanh_layer, LAYER_ORIGIN, _LAYER_SHARE)
         if others and may_restart:

@@ -2,8 +2,13 @@
 
 from typing import NamedTuple
 
+from kanbench.fitting.problem.losses import LOG
 from kanbench.fitting.problem.norms import Smoothing
 from kanbench.network.graph import Floats, Ints
+from kanbench.network.intervals import HIGH
+from kanbench.network.program import Program
+
+_LARGEST_LOGARITHM = 700.0  # of a double
 
 
 class Rows(NamedTuple):
@@ -17,3 +22,8 @@ class Rows(NamedTuple):
     floor: float  # the deviance below which differences are rounding error
     dispersion: float  # what a useless constant gains, over the mean deviance
     smoothing: Smoothing = Smoothing()  # in place of the family's deviance, if it has a scale
+
+
+def link_overflows(program: Program, link: int, known: Floats) -> bool:
+    """Whether the proof would fail once a log link is written in. `known` has each value's bounds."""
+    return link == LOG and not known[program.n_inputs + program.outputs[0], HIGH] < _LARGEST_LOGARITHM

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.dictionary.costs import NODE_COST, measure
-from kanbench.fitting.problem.losses import IDENTITY, LOGIT, NORMAL
+from kanbench.fitting.problem.losses import IDENTITY, LOG, LOGIT, NORMAL
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.problem.rows import link_overflows
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.search.risk import Probes, on_probes, overshoot, unseen_phase
 from kanbench.fitting.solver.fit import pass_cost
@@ -150,7 +151,20 @@ class Objective:
             if isinstance(f, Shape)
         ):
             return None
-        return network if _widest(network) <= settings.max_factors and self.problem.admits(network) else None
+        if _widest(network) > settings.max_factors or not self.problem.admits(network):
+            return None
+        return (
+            None
+            if self.problem.loss.link == LOG and self._bounds(network, self.problem.box) is None
+            else network
+        )
+
+    def _bounds(self, network: Network, box: Floats) -> Floats | None:
+        """None also where the link could overflow."""
+        known = self.problem.bounds(network, box)
+        return (
+            None if known is None or link_overflows(network.program, self.problem.loss.link, known) else known
+        )
 
     def measure(self, network: Network) -> tuple[int, int, float]:
         """The size, the number of free constants, and the price of the length."""
@@ -193,7 +207,7 @@ class Objective:
         charge(90 + pass_cost(2 * problem.n_rows + 2 * _PROBES, program, len(at.root)))
         size, _, length = self.measure(network)
         *overshoots, variance = on_probes(program, problem.rows, at, self._probes)
-        wide = problem.bounds(network, problem.wide_box)
+        wide = self._bounds(network, problem.wide_box)
         overshoots.append(0.0 if wide is None else overshoot(self._probes, problem.loss.link, *wide[-1, :2]))
         excess = sum(
             [
@@ -209,17 +223,14 @@ class Objective:
             min(problem.n_rows, max(5000 * (1 - problem.unexplained(at.deviance)), 700)) * problem.dispersion
         )
         left_out, pooled = self._left_out_deviance(at)
-        score = self.misfit(pooled) + stake * doubt + length + max(length, 0) * excess
-        high = np.minimum(at.leverage[at.leverage > 2 * len(at.root) / problem.n_rows], 0.99)
-        score += (
-            _LEVERAGE_PENALTY
-            * problem.dispersion
-            * float(((high - 2 * len(at.root) / problem.n_rows) ** 2 / (1 - high)).sum())
-        )
+        usual = 2 * len(at.root) / problem.n_rows
+        high = np.minimum(at.leverage[at.leverage > usual], 0.99)
+        risk = stake * doubt + max(length, 0) * excess
+        risk += _LEVERAGE_PENALTY * problem.dispersion * float(((high - usual) ** 2 / (1 - high)).sum())
+        score = self.misfit(pooled) + length + risk
         score += problem.score_rows(1.0) * math.log(_TIGHT_PENALTY) * (wide is None)
-        return Candidate(
-            network, at.deviance, left_out, score if math.isfinite(score) else math.inf, size, length, origin
-        ), at
+        score = score if math.isfinite(score) else math.inf
+        return Candidate(network, at.deviance, left_out, score, size, length, origin), at
 
 
 def _widest(network: Network) -> int:

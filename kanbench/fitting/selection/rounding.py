@@ -75,8 +75,9 @@ def _by_trial(problem: Problem, network: Network, positions: list[int], limit: f
         if all(digits(value) <= 1 for value in theta[group]):
             continue
         options = zip(*(_plainer(value, False) for value in theta[group].tolist()), strict=True)
-        nearest = [tuple(np.rint(theta[group]))]
-        for values in dict.fromkeys(nearest + list(options)[: 3 if len(group) > 1 else None]):
+        whole = tuple(np.rint(theta[group]))
+        plainer = dict.fromkeys([whole, *list(options)[: 3 if len(group) > 1 else None]])
+        for values in sorted(plainer, key=lambda values: sum(map(digits, values))):
             trial = theta.copy()
             trial[group] = values
             if _within(problem, network, trial, limit):

@@ -75,15 +75,13 @@ def _with_layer(best: Rung, layered: Layered, selections: Sequence[Selection], t
 
 
 def _front(rungs: Sequence[Rung], readable: Rung) -> Ladder:
-    """Each rung but the readable one is more accurate than all the shorter."""
+    """Each is more accurate than all the shorter. The readable rung gives way to a shorter, better one."""
     kept = list[Rung]()
-    for rung in sorted(
-        rungs, key=lambda rung: (sum(rung.sizes), rung is not readable, sum(rung.validation_errors))
-    ):
-        if rung is readable or all(sum(rung.validation_errors) < sum(k.validation_errors) for k in kept):
+    for rung in sorted(rungs, key=lambda rung: (sum(rung.sizes), sum(rung.validation_errors))):
+        if not kept or sum(rung.validation_errors) < sum(kept[-1].validation_errors):
             kept.append(rung)
-    best = min(range(len(kept)), key=lambda i: sum(kept[i].validation_errors))
-    return Ladder(tuple(kept), next(i for i, rung in enumerate(kept) if rung is readable), best)
+    default = max(i for i, rung in enumerate(kept) if sum(rung.sizes) <= sum(readable.sizes))
+    return Ladder(tuple(kept), default, len(kept) - 1)
 
 
 def with_shared_nodes(

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kanbench.fitting.problem.rows import Rows
+from kanbench.fitting.problem.rows import Rows, link_overflows
 from kanbench.fitting.solver.free import Free, free_constants
 from kanbench.fitting.solver.normal import cholesky, cholesky_solve, curvature_scales, normal_equations
 from kanbench.network.graph import Floats, Mask
 from kanbench.network.intervals import LOW, PROVED
-from kanbench.network.jit import compiled
+from kanbench.network.jit import allow_in_kernels, compiled
 from kanbench.network.library import POWER
 from kanbench.network.program import CODE, COUNT, FIRST, NODE, SOURCE, TERM, Program
 from kanbench.network.proof import first_violation, value_bounds
+
+allow_in_kernels(link_overflows)
 
 # Why the solver stopped
 CONVERGED, OUT_OF_STEPS, NO_DESCENT, SHORT_OF_GOAL = range(4)
@@ -88,6 +90,10 @@ def _holds_certificate(
     if undefined == PROVED:  # a pole that leaps over the whole box has left the valley that it was in
         for f, side in enumerate(_pole_sides(program, theta, known)):
             undefined = f if side * sides[f] < 0 else undefined
+    if undefined == PROVED and link_overflows(program, rows.link, known):
+        for column in range(len(brakes)):
+            brakes[column] = max(_BRAKE_STEP * brakes[column], _FIRST_BRAKE)
+        return False
     bent = first_violation(program, theta, rows.box, rows.monotone) if undefined == PROVED else PROVED
     if undefined == PROVED and bent == PROVED:
         return True

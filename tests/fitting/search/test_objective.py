@@ -6,6 +6,7 @@ import pytest
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.search.archive import Archive
 from kanbench.fitting.search.objective import Candidate, Objective
+from kanbench.fitting.settings import Settings
 from kanbench.fitting.solver.fit import minimise
 from kanbench.network.constants import ONE, Held
 from kanbench.network.graph import Shape, Term
@@ -51,3 +52,10 @@ def test_the_front_holds_those_that_beat_every_shorter_one():
     assert [(c.size, c.score) for c in archive.front()] == [(1, 9), (3, 5), (5, 2)]
     assert [c.size for c in archive.members()] == [1, 3, 4, 5]
     assert archive.best(4).size == 3
+
+
+def test_no_equation_is_admitted_whose_log_link_could_overflow():
+    X = np.random.default_rng(0).uniform(0, 1, (200, 1))
+    objective = Objective(Problem.of(X, np.ones(200), Settings(loss="poisson")))
+    assert objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 5.0),))]))
+    assert not objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 7.0),))]))

@@ -77,6 +77,17 @@ def _regime(X: Floats, levels: tuple[int, ...], is_marked: Mask) -> Mask | None:
     return found
 
 
+def _most_explained(suspicion: Floats, is_far: Mask) -> float:
+    """The largest error that a regime's rows vouch for. Where it rests on rows that are not far off, the far
+    ones must lead up from those, or two outliers that happen to lie there would vouch for each other."""
+    sizes = np.sort(suspicion)
+    most = _ALIKE * sizes[-2]
+    if mild := suspicion[~is_far].max(initial=0):
+        rising = sizes[sizes >= mild]
+        most = rising[:-1][rising[1:] > _ALIKE * rising[:-1]].min(initial=most)
+    return float(most)
+
+
 def in_regime(X: Floats, levels: tuple[int, ...], suspicion: Floats, is_far: Mask) -> Mask:
     """The rows that share a regime with others like them. `suspicion` is the size of each suspect row's
     error.
@@ -92,7 +103,7 @@ def in_regime(X: Floats, levels: tuple[int, ...], suspicion: Floats, is_far: Mas
                 or (box := _regime(X, levels, is_marked)) is None
             ):
                 break
-            runner_up = np.sort(suspicion[box])[-2]
-            explained |= box & (suspicion <= _ALIKE * runner_up)
+            marked = box & is_marked
+            explained |= box & (suspicion <= _most_explained(suspicion[marked], is_far[marked]))
             is_marked &= ~box
     return explained

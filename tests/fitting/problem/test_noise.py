@@ -106,3 +106,12 @@ def test_the_stretch_in_which_a_jump_may_lie_is_flagged():
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(("errors", "outliers"), [((200, 250), 2), ((12, 40), 0)])
+def test_two_outliers_among_slightly_misfitted_rows_do_not_vouch_for_each_other(errors, outliers):
+    x = np.linspace(0, 1, 200)
+    y = np.random.default_rng(0).normal(size=200).clip(-2, 2)
+    y[-12:] = 4.5
+    y[[-11, -6]] = errors
+    assert judge_noise(x[:, None], (0,), y, np.zeros(200), np.ones(200)).is_outlier.sum() == outliers

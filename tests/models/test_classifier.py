@@ -138,3 +138,12 @@ def test_a_formula_gets_the_constants_of_logistic_regression_unless_the_classes_
     assert values[["a", "b"]].tolist() == pytest.approx([peer.intercept_[0], peer.coef_[0, 0]], rel=1e-4)
     with pytest.raises(InputError, match="do not overlap"):
         fit(X, X["load"] > 0, **logistic)
+
+
+@pytest.mark.parametrize("formula", ["learn(x)", "0.5*learn(x)"])
+def test_a_part_is_learned_outside_a_logistic_function(formula):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(1, 3, 600)})
+    truth = 0.8 * expit(4 * (X["x"] - 2))
+    y = rng.random(600) < truth.to_numpy()
+    assert log_loss(y, fit(X, y, formula=formula).predict_proba(X)) < 1.05 * log_loss(y, truth)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -27,6 +26,8 @@ _FEW_CONSTANTS = 8  # that do not enter linearly
 _POOR, _NOWHERE = 0.05, 0.999  # unexplained shares
 _SAME = 1e-7  # share of the deviance, within which two optima are equally good
 _BY_CHANCE = 16.0  # in units of the noise: what a needless pole or a second optimum can gain
+# Times the best optimum's deviance, that a start may cost to keep its proof. Beyond it the rows show a pole.
+_PROOF_PRICE = 3.0
 _FEWEST_DIGITS, _ALL_DIGITS = 9, 17
 _UNSEEN_RISE = 1e-11  # share of the deviance
 _ROUNDING = 1e-30  # of the targets' square
@@ -130,18 +131,22 @@ def fit_constants(
 ) -> Draft:
     """`unknown` names the constants that have no starting value. `is_local` trusts the values of the others.
 
-    The result is the best optimum, or a proved one that it beats only by chance. The caller checks the proof.
+    The result is the best optimum, or a proved fit that is nearly as good. The caller checks the proof.
     """
     drafts = _candidates(problem, draft, unknown, is_local, rng) if draft.values else [draft]
     if not drafts or (least := deviance(problem, drafts[0])) == math.inf:
         return drafts[0] if drafts else draft
-    limit = least * _by_chance(problem, draft)
-    # A proved start, such as a saved equation, can also descend without leaving its proof.
-    guarded = (refined(problem, start, keeps_proof=True) for start in [draft] if not unknown)
-    for each in chain(drafts, guarded):
-        if (
-            deviance(problem, each) <= limit
-            and problem.bounds(printed_network(each), problem.tight_box) is not None
-        ):
+    by_chance = _by_chance(problem, draft)
+
+    def is_proved_within(each: Draft, ratio: float) -> bool:
+        is_close = deviance(problem, each) <= ratio * least
+        return is_close and problem.bounds(printed_network(each), problem.tight_box) is not None
+
+    for each in drafts:
+        if is_proved_within(each, by_chance):
             return constrained(problem, each, rng)
+    if not unknown:  # a proved start, such as a saved equation, can descend without leaving its proof
+        for each in (refined(problem, draft, keeps_proof=True), draft):
+            if is_proved_within(each, max(by_chance, _PROOF_PRICE)):
+                return constrained(problem, each, rng)
     return drafts[0]

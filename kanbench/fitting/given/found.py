@@ -38,7 +38,9 @@ def _determined(problem: Problem, network: Network) -> tuple[Network, list[int],
     """With each constant held that only repeats others; the positions of the rest, and their information."""
     positions = _fitted_positions(problem, network)
     known = information(problem, network, positions)
-    kept = np.flatnonzero(~known.repeats()).tolist()
+    # The last of a set is the repeat. A zero comes last, since it reads as the base of the other levels.
+    order = sorted(range(len(positions)), key=lambda k: network.constants[positions[k]] == 0)
+    kept = sorted(k for k, is_repeat in zip(order, known.of(order).repeats(), strict=True) if not is_repeat)
     positions = [positions[k] for k in kept]
     hold = {at: value for at, value in enumerate(network.constants) if at not in positions}
     return with_values(network, network.program.theta, hold), positions, known.of(kept)

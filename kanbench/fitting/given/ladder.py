@@ -14,7 +14,7 @@ from kanbench.fitting.given.constants import fit_constants, with_printed_digits
 from kanbench.fitting.given.errors import estimates, information
 from kanbench.fitting.given.gauge import holding, learned_values, with_part
 from kanbench.fitting.given.learning import Grown, Learner, neutral_value
-from kanbench.fitting.given.refining import before_link, deviance, under_norm
+from kanbench.fitting.given.refining import allowed_rows, before_link, deviance, under_norm
 from kanbench.fitting.given.refusals import check_proved
 from kanbench.fitting.given.subdivision import PiecewiseProblem
 from kanbench.fitting.problem.measures import for_target
@@ -73,11 +73,10 @@ def _first_draft(
         for learned in parts:
             value = neutral_value(expression, learned) if other is None else Held(other)
             draft = with_part(draft, learned, surgery.single(problem.n_inputs, value))
-        tried.append(fit_constants(problem, draft, unknown, rng))
-        if deviance(problem, tried[-1]) < math.inf and problem.admits(
-            printed_network(tried[-1]), problem.tight_box
-        ):
-            return tried[-1]
+        tried.append(fitted := fit_constants(problem, draft, unknown, rng))
+        is_finite = deviance(problem, fitted) < math.inf and allowed_rows(problem, fitted).all()
+        if is_finite and problem.admits(printed_network(fitted), problem.tight_box):
+            return fitted
     return tried[0]
 
 

@@ -28,10 +28,12 @@ from kanbench.network.agreement import measured_error
 from kanbench.network.constants import ONE, ZERO, is_held
 from kanbench.network.graph import Mask, Network
 from kanbench.network.ladder import Rung
+from kanbench.network.simplify import scaled
 from kanbench.network.size import output_sizes
 
 _ROUNDS = (0.15, 0.35, 1.0)  # shares of the effort
 _STEPS, _TOLERANCE = 30, 1e-6  # of a joint refit
+_SHRUNK_SHARES = (0.9, 0.7, 0.4)  # of a part's variation, where all of it leaves the loss undefined
 _CLOSER = 0.85  # of the best's deviance
 _LEAST_WEIGHT = 1e-12  # of the largest. On a row with less, the part has no effect.
 _TIME_SHARE, _LEAST_SECONDS = 0.7, 0.2  # of `max_time`, for the searches; and for one of them
@@ -107,8 +109,6 @@ class Learner:
 
     def _settled(self, draft: Draft) -> Draft | None:
         """With all constants refitted together, if the result is proved."""
-        if deviance(self.problem, draft) == math.inf:
-            return None
         moved = refined(self.problem, draft, True, _STEPS, _TOLERANCE)
         trials = (
             self._rounded(gauged(self.problem, start)) for start in (moved, draft) if self._is_proved(start)
@@ -119,8 +119,20 @@ class Learner:
         left = deviance(self.problem, draft)
         return Grown(draft, 0.0 if self.problem.is_exact(left) else self.problem.unexplained(left), optimism)
 
+    def _within_reach(self, draft: Draft, learned: Learned, part: Network) -> Draft | None:
+        """With that part, drawn towards its mean if the loss would be undefined on a row. The search knows
+        nothing of that limit, as when a probability must stay between 0 and 1."""
+        root, mean = part.nodes[-1], float(part.predict(self.problem.X).mean())
+        trials = [part]
+        for share in _SHRUNK_SHARES:
+            shrunk = scaled(root, share)._replace(bias=share * root.bias + (1 - share) * mean)
+            trials.append(surgery.with_node(part, len(part.nodes) - 1, shrunk))
+        drafts = (with_part(draft, learned, trial) for trial in trials)
+        return next((each for each in drafts if deviance(self.problem, each) < math.inf), None)
+
     def _filled(self, now: Grown, learned: Learned, part: Network, optimism: float) -> list[Grown]:
-        draft = self._settled(with_part(now.draft, learned, part))
+        start = self._within_reach(now.draft, learned, part)
+        draft = start and self._settled(start)
         if draft is None or not _size(draft.parts[learned]):
             return []
         return [self._grown(draft, now.optimism | {learned: max(optimism, 1.0)})]

@@ -11,7 +11,7 @@ from kanbench.fitting.solver.exact import solve_exactly
 from kanbench.fitting.solver.fit import minimise
 from kanbench.formulas.lowering import Draft, labelled_positions, printed_network, working_network
 from kanbench.formulas.tree import Call, Expression, Negative, Number, Sum
-from kanbench.network.graph import Floats, Network
+from kanbench.network.graph import Floats, Mask, Network
 
 _STEPS, _TOLERANCE = 300, 1e-14
 
@@ -57,6 +57,11 @@ def deviance(problem: Problem, draft: Draft) -> float:
     """Of the equation as it is printed. It is infinite if that is undefined on a row."""
     total = problem.deviance(printed_network(before_link(problem, draft)))
     return total if total < 1e280 else math.inf
+
+
+def allowed_rows(problem: Problem, draft: Draft) -> Mask:
+    """Those on which the formula gives a mean that the link can reach."""
+    return np.isfinite(printed_network(before_link(problem, draft)).predict(problem.X)[:, 0])
 
 
 def refined(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kanbench.errors import InputError
-from kanbench.fitting.given.refining import before_link, deviance
+from kanbench.fitting.given.refining import allowed_rows, deviance
 from kanbench.fitting.given.subdivision import PiecewiseProblem
 from kanbench.formulas.lowering import Draft, printed_network
 from kanbench.formulas.tree import constant_names
@@ -76,10 +76,8 @@ def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input
             "It must be defined wherever each input is within the range of the rows, or the one in `ranges`. "
             "Change it, give other starting values, or fit the rows on one side."
         )
-    if not (
-        is_defined := np.isfinite(printed_network(before_link(problem, draft)).predict(problem.X)[:, 0])
-    ).all():
-        row = problem.X[is_defined.argmin()]
+    if not (is_allowed := allowed_rows(problem, draft)).all():
+        row = problem.X[is_allowed.argmin()]
         reason = f"which the {problem.settings.loss} loss does not allow.{fitted}"
         raise InputError(
             f"The formula for {output!r} gives {network.predict(row[None])[0, 0]:.6g} "

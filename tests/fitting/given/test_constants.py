@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,13 @@ from scipy.stats import t as student
 
 from kanbench import KANRegressor
 from kanbench.errors import InputError
+from kanbench.fitting.given.found import with_forms
+from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.selection.rungs import certificate
+from kanbench.network.constants import ONE
+from kanbench.network.graph import Table, Term
+from kanbench.network.ladder import Ladder, Rung
+from kanbench.network.surgery import single
 
 x = np.linspace(0, 1, 120)
 NOISE = np.random.default_rng(0).normal(size=len(x))
@@ -186,3 +195,21 @@ def test_a_quantile_has_the_errors_of_its_theory_under_noise_that_varies(level):
     inverse = np.linalg.inv(J * norm.pdf(norm.ppf(level)) / spread @ J.T)
     covariance = level * (1 - level) * inverse @ J @ J.T @ inverse
     np.testing.assert_allclose(table["std_error"], np.sqrt(covariance.diagonal()), rtol=0.25)
+
+
+def test_a_proved_start_keeps_its_proof_unless_the_rows_plainly_show_the_pole():
+    settings = {"formula": "a/(x - c)", "constants": {"a": 1, "c": 1.5}, "ranges": {"x": (0, 1.35)}}
+    assert 1.35 < fit(y=1 / (x - 1.3) + 0.05 * NOISE, **settings).constants_["value"]["c"] < 1.4
+    with pytest.raises(InputError, match="divides by zero"):
+        fit(y=1 / (x - 1.3) + 0.002 * NOISE, **settings)
+
+
+def test_of_levels_that_repeat_the_bias_the_one_at_zero_is_held():
+    levels = np.arange(len(x)) % 3
+    network = single(1, 2.0, [Term(ONE, (Table(0, (0.0, -0.5, -0.4)),))])
+    y = network.predict(levels[:, None] * 1.0)[:, 0] + 0.1 * NOISE
+    problem = Problem.of(levels[:, None] * 1.0, y, levels=(3,))
+    ladder = Ladder((Rung(network, certificate(problem, network), (3,), (0.1,)),), 0)
+    zone = SimpleNamespace(name="zone", levels=("city", "rural", "town"))
+    form = with_forms(ladder, [problem], [zone], ["y"]).rungs[0].form
+    assert form.text == "c1 + {'city': 0.0, 'rural': c2, 'town': c3}[zone]"

@@ -1,7 +1,6 @@
 """The scikit-learn estimator that turns a table into an equation."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count, effective_n_jobs
 
-from kanbench.errors import InputError
+from kanbench.errors import InputError, warn_caller
 from kanbench.fitting.settings import LIBRARIES, Settings, check_settings
 from kanbench.loss_names import LOG_LOSS
 from kanbench.models.base.fitted import EquationRegressor
@@ -294,15 +293,15 @@ class KANRegressor(EquationRegressor):
         self.trace_ = {output.name: trace for output, trace in zip(data.outputs, result.traces, strict=False)}
         for name, trace in self.trace_.items():
             if trace.outliers:
-                warnings.warn(outliers_left_out(name, trace.outliers), stacklevel=2)
+                warn_caller(outliers_left_out(name, trace.outliers))
         if result.ladder:
             for sentence in tolerances_missed(data.outputs, result.ladder, settings.loss):
-                warnings.warn(sentence, stacklevel=2)
+                warn_caller(sentence)
             self.choose_rung(
                 min(self.rung, len(result.ladder.rungs) - 1) if isinstance(self.rung, Integral) else self.rung
             )
             for sentence in warnings_on(self.model_.form):
-                warnings.warn(sentence, stacklevel=2)
+                warn_caller(sentence)
         return self if calibration is None else self.calibrate(*calibration)
 
     def plot(self, stage: str = "symbolic") -> "Figure":

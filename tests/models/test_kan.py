@@ -212,3 +212,14 @@ def test_importing_the_estimator_is_light():
     code = "import sys; from kanbench import KANRegressor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "mlflow", "shap", "numba", "matplotlib"} & set(loaded.split())
+
+
+def test_a_range_warning_names_the_callers_line():
+    X = np.linspace(1, 2, 30)[:, None]
+    model = KANRegressor(formula="a*x0", constants={"a": 1}).fit(X, 2 * X[:, 0])
+    with pytest.warns(UserWarning, match="outside the valid range") as caught:
+        model.predict(5 * X)
+        model.gradient(5 * X)
+        model.model_.predict(5 * X)
+        model.score(5 * X, X[:, 0])
+    assert [warning.filename for warning in caught] == [__file__] * 4

@@ -1,7 +1,6 @@
 """The fitted model as a plain predictor. Loading and predicting need only NumPy and pandas."""
 
 import os
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from kanbench.equations.equation import BLANK, Equation, Variable
 from kanbench.equations.export import export_equation
 from kanbench.equations.margins import SIDES, Margins
 from kanbench.equations.validity import FLAGS, Validity
-from kanbench.errors import InputError
+from kanbench.errors import InputError, warn_caller
 from kanbench.models.equation import conformal, constants, stated, summary, tolerance_limits
 from kanbench.models.equation.domain import Domain, version_1_validity
 from kanbench.models.equation.spelling import as_written
@@ -155,7 +154,7 @@ class EquationModel:
             if undefined.any():
                 slopes[undefined] = gradient_values(network, self.validity.nearest(prepared.X))[undefined]
         if warn:
-            self._warn(prepared, Y, undefined, stacklevel=3)
+            self._warn(prepared, Y, undefined)
         return self._shaped(slopes)
 
     def calibrate(self, X: Any, y: Any, groups: Any = None) -> "EquationModel":
@@ -336,7 +335,7 @@ class EquationModel:
         prepared = self._prepare(X)
         Y, undefined = self._evaluate(prepared.X)
         if warn:
-            self._warn(prepared, Y, undefined, stacklevel=4)
+            self._warn(prepared, Y, undefined)
         return Y
 
     def _evaluate(self, X: Floats) -> tuple[Floats, Mask]:
@@ -361,11 +360,9 @@ class EquationModel:
         )
         return dict(zip(FLAGS, masks, strict=True))
 
-    def _warn(self, prepared: Prepared, Y: Floats, undefined: Mask, stacklevel: int) -> None:
+    def _warn(self, prepared: Prepared, Y: Floats, undefined: Mask) -> None:
         if doubts := summary.doubts(self.preparation, self._reasons(prepared, Y, undefined)):
-            warnings.warn(
-                " ".join([*doubts, "flags(X) marks the rows."]), RangeWarning, stacklevel=stacklevel
-            )
+            warn_caller(" ".join([*doubts, "flags(X) marks the rows."]), RangeWarning)
 
 
 def _spellings(column: InputColumn) -> tuple[tuple[str, int], ...]:

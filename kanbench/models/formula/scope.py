@@ -1,14 +1,13 @@
 """What the names in a formula stand for: constants, columns, levels, outputs and named parts."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from kanbench.errors import InputError
+from kanbench.errors import InputError, warn_caller
 from kanbench.formulas.tree import Column, Constant, Defined, Expression, Lookup, Number
 from kanbench.formulas.writing import level_name
 from kanbench.models.equation.spelling import printed_symbols
@@ -158,10 +157,9 @@ class Scope:
             if (code := codes.get(level_key(label))) is not None:
                 found[code] = entry
             else:  # no error, since a rare level may be absent from one fold or from new rows
-                warnings.warn(
+                warn_caller(
                     f"The formula names the level {label!r} of {column.name!r}, which no fitted row has. "
-                    + suggestion(label, list(column.levels)),
-                    stacklevel=2,
+                    + suggestion(label, list(column.levels))
                 )
         return found
 

@@ -1,12 +1,11 @@
 """The paper's KAN: trained by pykan, and turned into an equation in one of three ways."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kanbench.errors import InputError
+from kanbench.errors import InputError, warn_caller
 from kanbench.models.base.extras import require, torch_device
 from kanbench.models.base.inputs import TrainingData
 from kanbench.models.base.scaling import Scaling, in_original_units
@@ -180,11 +179,10 @@ class PykanRegressor(ConvertedRegressor):
         outside = int(((low > data.X) | (high < data.X)).any(axis=1).sum())
         self.certified_ = outside == 0
         if outside:
-            warnings.warn(
+            warn_caller(
                 "pykan's formula could not be proved finite on the training range: it may have a pole or "
                 f"leave a function's domain. Its certified ranges are narrower, and omit {outside} of the "
-                f"{len(data.X)} training rows. Such rows are flagged; symbolize=edges avoids this.",
-                stacklevel=4,
+                f"{len(data.X)} training rows. Such rows are flagged; symbolize=edges avoids this."
             )
         rung = Rung(formula, certificate, output_sizes(formula), ())
         ladder = Ladder((rung,), 0)

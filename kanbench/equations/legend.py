@@ -23,7 +23,7 @@ def validity_sentences(equation: Equation) -> list[str]:
         *sentences,
         "Outside the valid ranges the equation extrapolates.",
         f"Where it has no finite value there, use its value at the nearest point within {within}.",
-        *(_limit_sentences(equation.margins) if equation.margins else ()),
+        *(limit_sentences(equation.margins) if equation.margins else ()),
     ]
 
 
@@ -78,12 +78,13 @@ def output_facts(equation: Equation, position: int) -> list[str]:
 
 def limit_text(margins: Margins, side: str, position: int) -> str:
     """How far a limit lies from the prediction, rounded to the safe side."""
-    margin = Decimal(repr(margins.of(side)[position])).scaleb(2 * margins.is_relative)
+    decades, unit = (2, "%") if margins.is_relative else (0, "")
+    margin = Decimal(repr(margins.of(side)[position])).scaleb(decades)
     shown = float(Context(_LIMIT_DIGITS, ROUND_FLOOR if side == "lower" else ROUND_CEILING).plus(margin))
-    return f"{decimal(abs(shown))}{'%' * margins.is_relative} {'below' if shown < 0 else 'above'} it"
+    return f"{decimal(abs(shown))}{unit} {'below' if shown < 0 else 'above'} it"
 
 
-def _limit_sentences(margins: Margins) -> list[str]:
+def limit_sentences(margins: Margins) -> list[str]:
     return [
         f"With {100 * margins.confidence:g}% confidence, {100 * margins.coverage:g}% of new measurements lie "
         "above the lower limit; likewise below the upper one.",

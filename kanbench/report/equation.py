@@ -3,7 +3,8 @@
 from kanbench.equations.constants import decimal
 from kanbench.equations.equation import Equation
 from kanbench.equations.expressions import factor_tables
-from kanbench.equations.legend import group_meanings, probability_of
+from kanbench.equations.legend import group_meanings, limit_sentences, limit_text, probability_of
+from kanbench.equations.margins import SIDES
 from kanbench.models.equation.model import EquationModel
 from kanbench.report import typeset
 from kanbench.report.blocks import (
@@ -13,6 +14,7 @@ from kanbench.report.blocks import (
     TableBlock,
     Text,
     folded,
+    heading,
     note,
     proved_bounds,
     valid_range,
@@ -25,7 +27,7 @@ _MANY_LINES = 12  # definitions
 
 
 def equation_blocks(model: EquationModel) -> list[Block]:
-    return [*formula_blocks(model), *legend_blocks(model), *proof_blocks(model)]
+    return [*formula_blocks(model), *legend_blocks(model), *proof_blocks(model), *limit_blocks(model)]
 
 
 def formula_blocks(model: EquationModel) -> list[Block]:
@@ -88,6 +90,18 @@ def proof_blocks(model: EquationModel) -> list[Block]:
         _symbol_table("output", header, rows, caption),
         Bullets([sentence for sentence in model.notes() if sentence.startswith(_PROVED)]),
     ]
+
+
+def limit_blocks(model: EquationModel) -> list[Block]:
+    """The tolerance limits that the exports carry, if they carry any."""
+    if not (margins := model.equation.margins):
+        return []
+    rows = [
+        [name, *(limit_text(margins, side, i) for side in SIDES)] for i, name in enumerate(model.output_names)
+    ]
+    header = ["prediction of", *(f"{side} limit" for side in SIDES)]
+    caption = " ".join(limit_sentences(margins))
+    return [heading(f"{margins.name} tolerance limits"), TableBlock(header, rows, caption=caption)]
 
 
 def _symbol_table(role: str, further: list[str], rows: list[list[str]], caption: str) -> TableBlock:

@@ -17,6 +17,7 @@ from kanbench.report.blocks import TableBlock, text_width
 
 _LONG_WORDS, _LONG_CELL = 15, 24  # characters, past which a cell of words, or any cell, may wrap
 TABLE_WIDTHS = range(20, 161, 4)  # in digits' widths; the style sheet has a rule for each
+_SMALLER_TYPE = 0.88  # of a table that almost fits
 _WRAPPED_CELL, _PADDING, _WIDE_LETTERS = 13, 1.5, 1.04
 _GRID = 600  # steps across a chart's drawing
 _LAYERS = 4  # one path has one opacity, so points are dealt into several to show where they crowd
@@ -41,7 +42,7 @@ def _wraps(cell: str, is_words: bool) -> bool:
 
 
 def _table_width(table: TableBlock) -> int:
-    """The room that the table needs. In less, the style sheet sets each row as a list of labelled values."""
+    """The room that the table needs. In much less, each row is set as a list of labelled values."""
     needed = 0.0
     for j, cells in enumerate(zip(*table.rows, strict=True)):
         widths = [_WRAPPED_CELL if _wraps(cell, j in table.words) else _width(cell) for cell in cells]
@@ -88,4 +89,10 @@ TEMPLATES.filters |= {
     "table_width": _table_width,
     "percent": lambda share: f"{100 * float(share):.1f}%" if math.isfinite(share) else "0",
 }
-TEMPLATES.globals |= {"paths": _paths, "wraps": _wraps, "TABLE_WIDTHS": TABLE_WIDTHS, "GRID": _GRID}
+TEMPLATES.globals |= {
+    "paths": _paths,
+    "wraps": _wraps,
+    "TABLE_WIDTHS": TABLE_WIDTHS,
+    "SMALLER_TYPE": _SMALLER_TYPE,
+    "GRID": _GRID,
+}

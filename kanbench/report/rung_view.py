@@ -26,7 +26,7 @@ from kanbench.report.blocks import (
 )
 from kanbench.report.classes import decision_table
 from kanbench.report.constants import constants_blocks
-from kanbench.report.equation import formula_blocks, legend_blocks, proof_blocks
+from kanbench.report.equation import formula_blocks, legend_blocks, limit_blocks, proof_blocks
 from kanbench.report.fit_charts import MAX_OUTPUTS, first_outputs, parity_charts, response_charts
 from kanbench.report.ladder import ScoredLadder
 from kanbench.report.markup import packed, render
@@ -135,6 +135,7 @@ def _validity(view: RungView) -> Iterator[Block]:
     yield from legend_blocks(view.model)
     yield heading("What is proved")
     yield from proof_blocks(view.model)
+    yield from limit_blocks(view.model)
 
 
 def _accuracy(view: RungView) -> Iterator[Block]:

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 from sklearn.metrics import r2_score
 
 from kanbench import load
+from kanbench.pipeline.cli.main import main
 
 A4_TEXT = 703  # pixels between the page's margins
 # Whatever is wider than its box or leaves the page, and text too small to read
@@ -171,3 +172,18 @@ def test_a4_holds_the_folded_parts_the_last_column_and_a_long_equation(visit, lo
     trained = pd.read_csv(long / "metrics.csv").query("model == 'boosting' and split == 'train'")["r2"].item()
     assert re.search(rf"boosting .* {trained:.5f}", text)
     assert text.partition("The equation as text")[0].count("factor") >= 30  # as typeset
+
+
+def test_ten_columns_stay_a_table_on_a_laptop_and_tolerance_limits_are_shown(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(1, 2, (500, 6)), columns=[f"length_{k}" for k in range(6)])
+    frame.assign(y=frame.sum(axis=1) + rng.normal(0, 0.01, 500)).to_csv(tmp_path / "t.csv", index=False)
+    options = ["--target", "y", "--intervals", "effort=0.1", "workers=1", "tracking.enabled=false"]
+    assert main(["fit", str(tmp_path / "t.csv"), *options, f"out={tmp_path / 'run'}"]) == 0
+    page = visit(tmp_path / "run")
+    page.set_viewport_size({"width": 1200, "height": 900})
+    assert page.locator("h3:text('The worst rows') + .table th:visible").count() == 10
+    assert not page.evaluate(FAULTS, 10)
+    shown = page.locator("h3:text('95/95 tolerance limits') + .table td").nth(1).inner_text()
+    margin = load(tmp_path / "run/t/kan/model.json").margins().lower[0]
+    assert -float(shown.removesuffix(" below it")) == pytest.approx(margin, rel=0.01)

@@ -29,7 +29,7 @@ from kanbench.fitting.settings import Settings
 from kanbench.fitting.trace import Trace
 from kanbench.loss_names import RELATIVE, WORST
 from kanbench.network import surgery
-from kanbench.network.graph import Floats, Ints, Mask, Network, Node
+from kanbench.network.graph import Floats, Ints, Mask, Network
 from kanbench.network.ladder import Ladder
 from kanbench.network.size import output_sizes, size_shares
 
@@ -150,12 +150,7 @@ def _fit_output(
 
 def _with_shared_groups(network: Network) -> Network:
     """Each output came with its own copy of the groups."""
-    numbers, first = list(range(network.n_inputs)), dict[Node, int]()
-    nodes = []
-    for number, node in enumerate(network.nodes, network.n_inputs):
-        nodes.append(surgery.renumbered(node, numbers))
-        numbers.append(first.setdefault(nodes[-1], number) if node.name else number)
-    return surgery.ordered(Network(network.n_inputs, tuple(nodes), network.outputs))
+    return surgery.without_copies(network, only_named=True)
 
 
 def find_dimensionless_equations(

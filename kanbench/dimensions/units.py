@@ -170,7 +170,7 @@ def read_unit(text: str, column: str = "") -> Unit:
 def dimension_text(dimension: Dimension) -> str:
     """As `mass / (length time^2)`."""
     above, below = (
-        [base + f"^{abs(power)}" * (abs(power) != 1) for base, power in dimension if sign * power > 0]
+        [base if abs(power) == 1 else f"{base}^{abs(power)}" for base, power in dimension if sign * power > 0]
         for sign in (1, -1)
     )
     under = " ".join(below) if len(below) == 1 else f"({' '.join(below)})"

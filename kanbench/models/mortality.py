@@ -87,7 +87,8 @@ class MortalityKAN(TableRegressor):
             return _polyline(source, points[source], np.full(len(points[source]), value))
 
         period = [flat(AGE, 1.0), flat(YEAR)] if self.start == "lee_carter" else [flat(YEAR)]
-        return _network(bias, [[flat(AGE)], period, *[[flat(COHORT)]] * (self.start == "age_period_cohort")])
+        cohort = [[flat(COHORT)]] if self.start == "age_period_cohort" else []
+        return _network(bias, [[flat(AGE)], period, *cohort])
 
     def _smoothed(self, points: list[Floats]) -> Network:
         """The classical curves as cubic splines, and the new term at zero."""

@@ -67,12 +67,13 @@ def join(networks: Sequence[Network]) -> Network:
     return ordered(Network(n_inputs, tuple(nodes), tuple(outputs)))
 
 
-def without_copies(network: Network) -> Network:
+def without_copies(network: Network, only_named: bool = False) -> Network:
     """Hidden nodes that are the same become one."""
     numbers, first, nodes = dict[int, int](), dict[Node, int](), []
     for number, node in enumerate(network.nodes, network.n_inputs):
         nodes.append(renumbered(node, numbers, network.n_inputs))
-        numbers[number] = number if number in network.outputs else first.setdefault(nodes[-1], number)
+        stays = number in network.outputs or (only_named and not node.name)
+        numbers[number] = number if stays else first.setdefault(nodes[-1], number)
     return ordered(Network(network.n_inputs, tuple(nodes), network.outputs))
 
 

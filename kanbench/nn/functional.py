@@ -100,9 +100,7 @@ class _CompiledExpansion(torch.autograd.Function):
     def backward(ctx: Any, y_gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, coefficients, knots, design, *window = ctx.saved_tensors
         if torch.is_grad_enabled() or not _kernels_apply(y_gradient, coefficients):
-            _, pull_back = torch.func.vjp(lambda u, c: _expansion(u, c, knots, ctx.basis), x, coefficients)[
-                :2
-            ]
+            pull_back = torch.func.vjp(lambda u, c: _expansion(u, c, knots, ctx.basis), x, coefficients)[1]
             return *pull_back(y_gradient), None, None
         first, values, slopes = map(_array, window)
         if design is None:

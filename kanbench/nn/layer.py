@@ -14,6 +14,12 @@ from kanbench.nn.functional import kan_linear
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_FIRST_SPREAD = 0.2  # of the coefficients, over the residual weights' bound
+_SPARE_POINTS, _CUT_OFF = (
+    8,
+    1e-7,
+)  # of a refit to new knots: further points in a cell, and least singular value
+
 
 class KANLinear(nn.Module):
     """Output j is the sum over the inputs i of
@@ -59,7 +65,7 @@ class KANLinear(nn.Module):
     def reset_parameters(self) -> None:
         """Small random splines, and a residual branch that starts as `torch.nn.Linear` does."""
         bound = 1 / math.sqrt(self.in_features)
-        nn.init.normal_(self.coefficients, std=0.2 * bound)
+        nn.init.normal_(self.coefficients, std=_FIRST_SPREAD * bound)
         if self.spline_weight is not None:
             nn.init.ones_(self.spline_weight)
         if self.residual_weight is not None:
@@ -157,11 +163,11 @@ class KANLinear(nn.Module):
     def _project(self, knots: Tensor, breaks: Tensor) -> None:
         """Take on `knots`, with the coefficients that best match the present splines between the `breaks`."""
         rounded = knots.to(self.knots)
-        points = resample(breaks, (breaks.shape[1] - 1) * (2 * self.basis.k + 8))
+        points = resample(breaks, (breaks.shape[1] - 1) * (2 * self.basis.k + _SPARE_POINTS))
         targets = self.basis.design(points, _exact(self.knots)).mT @ _exact(self.coefficients)
         design = self.basis.design(points, _exact(rounded)).mT
         # The cut-off drops combinations that barely show between the breaks and would be huge beyond them.
-        solution = torch.linalg.lstsq(design, targets, rcond=1e-7, driver="gelsd").solution
+        solution = torch.linalg.lstsq(design, targets, rcond=_CUT_OFF, driver="gelsd").solution
         self.knots = rounded
         self._resize(solution.shape[1])
         self.coefficients.copy_(solution)
@@ -180,11 +186,8 @@ class KANLinear(nn.Module):
         knots, coefficients = state_dict.get(prefix + "knots"), state_dict.get(prefix + "coefficients")
         if knots is not None and coefficients is not None:
             count = self.basis.grid(knots) + self.basis.k
-            if knots.shape != self.knots.shape and coefficients.shape == (
-                self.in_features,
-                count,
-                self.out_features,
-            ):
+            shape = self.in_features, count, self.out_features
+            if knots.shape != self.knots.shape and coefficients.shape == shape:
                 self.knots = self.knots.new_empty(self.in_features, knots.shape[1])
                 self._resize(count)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -1,6 +1,7 @@
 """A stack of layers, and its way into the symbolic stage."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -25,9 +26,8 @@ class KAN(nn.Module):
         if len(widths) < 2:
             raise InputError(f"widths needs at least the numbers of inputs and of outputs, not {widths!r}.")
         self.widths = tuple(widths)
-        pairs = zip(widths, widths[1:], strict=False)
         self.layers: Any = nn.ModuleList(
-            KANLinear(n_in, n_out, basis, grid, k, **options) for n_in, n_out in pairs
+            KANLinear(n_in, n_out, basis, grid, k, **options) for n_in, n_out in pairwise(widths)
         )
 
     def forward(self, x: Tensor) -> Tensor:

@@ -12,9 +12,9 @@ def find_device(name: str) -> torch.device:
     """The device of that name, if this machine has it."""
     try:
         device = torch.device(name)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(f"device must be cpu, cuda or cuda:N, not {name!r}.") from error
-    if device.type not in ("cpu", "cuda"):
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
         raise InputError(f"device must be cpu, cuda or cuda:N, not {name!r}.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(

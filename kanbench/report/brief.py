@@ -24,5 +24,5 @@ def brief_legend(equation: Equation) -> Iterator[str]:
 
 
 def _entry(symbol: str, name: str, unit: str, fact: str) -> list[str]:
-    facts = [repr(name) * (name != symbol), f"in {repr(unit)[1:-1]}" * bool(unit), fact]
-    return [f"#   {symbol}: {', '.join(filter(None, facts))}"] * any(facts)
+    facts = [repr(name) if name != symbol else "", f"in {repr(unit)[1:-1]}" if unit else "", fact]
+    return [f"#   {symbol}: {', '.join(filter(None, facts))}"] if any(facts) else []

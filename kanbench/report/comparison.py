@@ -83,7 +83,7 @@ def worst_table(run: SavedRun, case: SavedCase, output: str) -> TableBlock | Non
 def fold_groups(case: SavedCase, most: int = _MOST_NAMES) -> list[str]:
     return [
         f"Fold {fold} holds out {', '.join(map(repr, names[:most]))}"
-        + f" and {len(names) - most:,} more, which metrics.csv names" * (len(names) > most)
+        + (f" and {len(names) - most:,} more, which metrics.csv names" if len(names) > most else "")
         + "."
         for fold, names in enumerate(case.about.get("fold_groups", ()))
     ]

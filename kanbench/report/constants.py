@@ -41,9 +41,9 @@ def _strong_correlations(model: EquationModel) -> list[Block]:
     pairs = [(i, j) for i, j in combinations(range(len(names)), 2) if abs(values[i, j]) >= _STRONG]
     pairs.sort(key=lambda pair: -abs(values[pair]))
     rows = [[f"{names[i]} and {names[j]}", f"{values[i, j]:.5f}"] for i, j in pairs[:_MOST_PAIRS]]
-    caption = "Such constants can only be changed together." + f" These are the strongest {_MOST_PAIRS}." * (
-        len(pairs) > _MOST_PAIRS
-    )
+    caption = "Such constants can only be changed together."
+    if len(pairs) > _MOST_PAIRS:
+        caption += f" These are the strongest {_MOST_PAIRS}."
     summary = f"{count(len(pairs), 'pair')} of constants whose errors correlate by {_STRONG} or more"
     return [folded(summary, TableBlock(["constants", "correlation"], rows, caption=caption))] if pairs else []
 
@@ -65,7 +65,7 @@ def constants_on_screen(model: EquationModel) -> str:
     if not (table := constants_table(model)).rows:
         return ""
     learned = sum(model.form.learned_sizes)
-    title = "# With named constants" + f" ({count(learned, 'node')} learned)" * bool(learned)
+    title = "# With named constants" + (f" ({count(learned, 'node')} learned)" if learned else "")
     if len(table.rows) > _LONG_TABLE:
         return f"The report and constants.csv list the {len(table.rows):,} constants with their errors."
     return "\n".join([title, model.formula_, table.as_text(), *caveats(model.form)])

@@ -61,7 +61,7 @@ def _ladder(ladder: ScoredLadder) -> Iterator[Block]:
     case = ladder.case
     yield heading("The ladder")
     yield Group([ladder.table(), *([ladder_chart(ladder)] if len(ladder.rungs) > 1 else [])])
-    means = ", as means over the outputs" * (len(case.outputs) > 1)
+    means = ", as means over the outputs" if len(case.outputs) > 1 else ""
     yield note(
         f"The equations of one fit{means}. Nodes are those of the expression tree. The expected score is the "
         f"fit's own estimate for new rows, by which it chose; the tinted rung is the saved one. A rung "
@@ -78,7 +78,7 @@ def _accuracy(case: SavedCase, title: str) -> Iterator[Block]:
     has_spline = any("spline" in fit.result["stages"] for fit in case.fits.values())
     yield note(
         f"On {case.scored_rows}{'' if case.classes else ', in original units'}."
-        + " A spline is the network behind an equation." * has_spline
+        + (" A spline is the network behind an equation." if has_spline else "")
     )
 
 
@@ -119,7 +119,7 @@ def _data(case: SavedCase) -> Iterator[Block]:
 
 def _unread(case: SavedCase) -> list[str]:
     dropped = case.spec["drop"]
-    return [f"Columns dropped as asked: {quoted(dropped)}."] * bool(dropped)
+    return [f"Columns dropped as asked: {quoted(dropped)}."] if dropped else []
 
 
 def _workbook(case: SavedCase) -> list[str]:
@@ -169,7 +169,7 @@ def _fitting_table(case: SavedCase) -> TableBlock:
 
 
 def _settings(fit: SavedFit) -> str:
-    hidden = ["n_jobs", *["tweedie_power"] * (fit.result["params"].get("loss") != "tweedie")]
+    hidden = ["n_jobs"] if fit.result["params"].get("loss") == "tweedie" else ["n_jobs", "tweedie_power"]
     shown = {
         key: value for key, value in fit.result["params"].items() if value is not None and key not in hidden
     }

@@ -78,15 +78,18 @@ def proof_blocks(model: EquationModel) -> list[Block]:
     for i, output in enumerate(equation.outputs):
         ends = [*proved_bounds(equation.certificate.bounds[i]), *(valid_range(limits[i]) if limits else ())]
         rows.append([typeset.symbol(equation.symbols.outputs[i]), output.name, output.unit, *ends])
-    header = ["never below", "never above", *["flagged below", "flagged above"] * bool(limits)]
+    header = ["never below", "never above"]
+    if limits:
+        header += ["flagged below", "flagged above"]
     sentence = (
         "While every input is within its proved range, interval arithmetic proves that the printed equation "
         "is defined and that each output stays within these bounds."
     )
-    between = " Between two valid ranges of one input lies a pole or a jump." * bool(model.validity.gaps)
+    if model.validity.gaps:
+        sentence += " Between two valid ranges of one input lies a pole or a jump."
     caption = "The bounds need not be reached. The proof says nothing of the equation's accuracy."
     return [
-        Text(sentence + between),
+        Text(sentence),
         _symbol_table("output", header, rows, caption),
         Bullets([sentence for sentence in model.notes() if sentence.startswith(_PROVED)]),
     ]

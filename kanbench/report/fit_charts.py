@@ -132,7 +132,7 @@ def ladder_chart(ladder: ScoredLadder) -> Charts:
     apart = rungs[~(rungs["size"].shift(-1) < _LABEL_RATIO * rungs["size"])]
     labels = [(size, shares.loc[rung].max(), str(rung)) for rung, size in apart["size"].items()]
     axes = (
-        Axis("nodes" + " an output" * (len(ladder.case.outputs) > 1), log=True),
+        Axis(ladder.case.size_name, log=True),
         Axis("share unexplained", log=True),
     )
     return Charts([Chart(marks, *axes, labels=labels, height=240)], is_wide=True)

@@ -167,7 +167,7 @@ def _edge_cards(case: SavedCase, model: EquationModel) -> Iterator[Block]:
             return named[value]
         terms = TextPrinter().terms(builder.values[value])
         start = short(" ".join(terms[:2]), _LONGEST_NAME)
-        return f"the sum {start}{' + …' * (len(terms) > 2)}" if len(terms) > 1 else start
+        return f"the sum {start}{' + …' if len(terms) > 2 else ''}" if len(terms) > 1 else start
 
     for edge in edges[:_MAX_EDGES]:
         role = "added into" if edge.product is None else f"a factor of term {edge.product + 1} of"

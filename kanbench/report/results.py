@@ -205,7 +205,11 @@ class SavedCase:
     def headline_metric(self) -> str:
         metric = "R²" if self.is_squared else f"{self.error_name} explained (D²)"
         metric = self.error_name if self.headline == "error" else metric
-        return f"{self.tested} {metric}" + ", mean" * (len(self.outputs) > 1)
+        return f"{self.tested} {metric}" + (", mean" if len(self.outputs) > 1 else "")
+
+    @property
+    def size_name(self) -> str:
+        return "nodes an output" if len(self.outputs) > 1 else "nodes"
 
     def has_counts(self, fit: SavedFit) -> bool:
         if self.loss != "poisson":  # which spares reading the rows

@@ -32,7 +32,7 @@ from kanbench.report.ladder import ScoredLadder
 from kanbench.report.markup import packed, render
 from kanbench.report.measures import agreement_table, group_table
 from kanbench.report.results import SavedCase, SavedFit
-from kanbench.report.tables import metric_cell, model_figures, shown_metrics, training_cell
+from kanbench.report.tables import metric_cell, model_figures, shown_metrics, training_cell, training_heading
 from kanbench.study.residuals import INPUT
 
 _STEM = "equation"  # of the functions in the code
@@ -97,10 +97,9 @@ def rung_chooser(fit: SavedFit, ladder: ScoredLadder) -> list[Block]:
 
 def _headline(view: RungView) -> Iterator[Block]:
     ladder, case = view.ladder, view.case
-    size = "nodes" + " an output" * (len(case.outputs) > 1)
     own = [
         (ladder.score(view.rung), f"{ladder.title(view.rung)}: {case.headline_metric}"),
-        (ladder.size(view.rung), size),
+        (ladder.size(view.rung), case.size_name),
     ]
     yield Figures(own + model_figures(case)[1:])
     if not view.is_saved:
@@ -152,7 +151,7 @@ def _accuracy(view: RungView) -> Iterator[Block]:
         for output in case.outputs
     ]
     yield heading(case.accuracy_title)
-    yield TableBlock(["output", *metrics.values(), *[f"training {case.share_name}"] * case.is_trained], rows)
+    yield TableBlock(["output", *metrics.values(), *training_heading(case)], rows)
     if worst := agreement_table(view.fit.rung_scores(view.rung).reset_index(), ["output"]):
         yield worst
     if case.folds:
@@ -175,7 +174,7 @@ def _worst_rows(view: RungView) -> Iterator[Block]:
     if (table := view.fit.of_rung("worst_rows.csv", view.rung)) is None:
         return
     inputs = [view.model.preparation.inputs[j] for j in view.model.network.used_inputs][:_MOST_INPUTS]
-    outputs = ["output"] * (len(view.case.outputs) > 1)
+    outputs = ["output"] if len(view.case.outputs) > 1 else []
     rows = [
         [
             str(row["row"]).partition(" ")[0],  # the caption names the file

@@ -60,7 +60,7 @@ def _dataset(case: SavedCase, equation_is_shown: bool) -> Iterator[str]:
         yield f"{worst.as_text()}\n{worst.caption}".strip("\n")
     if case.main and model and (table := case.main.of_rung("group_errors.csv", model.rung)) is not None:
         yield from _by_group(table[table["factor"] == ", ".join(case.spec["group"])])
-    caveat = [case.spec["caveat"]] * (not case.spec["published"])  # otherwise it stands under Table 4
+    caveat = [] if case.spec["published"] else [case.spec["caveat"]]  # a published case has it under Table 4
     yield "\n".join(
         filter(None, [*data_notes(case), *(model.notes() if model else ()), *warnings_of(case), *caveat])
     )

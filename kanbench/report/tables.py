@@ -50,6 +50,10 @@ def model_figures(case: SavedCase) -> list[tuple[str, str]]:
     ]
 
 
+def training_heading(case: SavedCase) -> list[str]:
+    return [f"training {case.share_name}"] if case.is_trained else []
+
+
 def training_cell(scores: pd.DataFrame, output: str) -> list[str]:
     return [] if scores.empty else [share(scores["d2"][output])]
 
@@ -68,7 +72,7 @@ def accuracy_table(case: SavedCase, metrics: dict[str, str] | None = None) -> Ta
         "output",
         "model",
         *metrics.values(),
-        *[f"training {case.share_name}"] * case.is_trained,
+        *training_heading(case),
     ]
     return TableBlock(header, rows, words=(0, 1), marked=marked)
 
@@ -126,12 +130,12 @@ def unused_keys(case: SavedCase) -> list[str]:
     keys = [
         name for name in (case.spec["time"], *case.spec["group"]) if name and name not in case.about["inputs"]
     ]
-    return [f"Not an input, being a time or a group: {quoted(keys)}."] * bool(keys)
+    return [f"Not an input, being a time or a group: {quoted(keys)}."] if keys else []
 
 
 def tuning_caveat(run: SavedRun) -> list[str]:
     optimistic = run.config["tune"]["score_on"] == "test"
-    return ["Trials were scored on the test rows, so the tuned figures are optimistic."] * optimistic
+    return ["Trials were scored on the test rows, so the tuned figures are optimistic."] if optimistic else []
 
 
 def data_notes(case: SavedCase) -> list[str]:

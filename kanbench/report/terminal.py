@@ -19,7 +19,7 @@ def equation_on_screen(folder: Path, model: EquationModel, scores: pd.DataFrame)
     """Under its dataset's title. `folder` is the fit's, which holds or will hold the whole equation."""
     ladder = ScoredLadder(case := SavedCase(folder.parent), model, scores)
     table = ladder.table()
-    rows = [("→" * (rung == model.rung), *row) for rung, row in enumerate(table.rows)]
+    rows = [("→" if rung == model.rung else "", *row) for rung, row in enumerate(table.rows)]
     table = replace(table, header=["", *table.header], rows=rows, words=(len(table.header),))
     parts = [
         case.title,

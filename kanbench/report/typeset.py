@@ -62,7 +62,8 @@ def _pieces(latex: str, follows: bool) -> list[str]:
         if chosen := [cut for cut in cuts if (cut[0] != " ") == is_product]:
             starts, ends = [0, *(cut.end() for cut in chosen)], [*(cut.start() for cut in chosen), len(latex)]
             first, *rest = (latex[start:end] for start, end in zip(starts, ends, strict=True))
-            return [_box(first, follows), *(_box(r"\cdot " * is_product + part, True) for part in rest)]
+            sign = r"\cdot " if is_product else ""
+            return [_box(first, follows), *(_box(sign + part, True) for part in rest)]
     for position, (opening, closing) in enumerate(groups):
         before, inside, after = (
             latex[: opening.start()],

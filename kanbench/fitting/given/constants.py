@@ -98,7 +98,7 @@ def _candidates(
     if problem.loss == Loss() and not problem.norm and problem.n_rows <= _MOST_ROWS:
         return drafts
     # Least squares on a sample may have led away from the optimum, so the plain starts are tried too.
-    plain = [draft.with_values(dict.fromkeys(unknown, value)) for value in (1.0, 0.0)[: 1 + bool(unknown)]]
+    plain = [draft.with_values(dict.fromkeys(unknown, value)) for value in (1.0, 0.0)] if unknown else [draft]
     sample = problem
     if not any(isinstance(part, Lookup) for part in walk(draft.expression)):  # it might lack a rare level
         sample = problem.variant(_RANKING_ROWS, problem.is_tight)

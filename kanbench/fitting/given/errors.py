@@ -19,6 +19,7 @@ from scipy.special import ndtri, stdtrit
 from kanbench.fitting.given.slopes import Slopes
 from kanbench.fitting.problem.losses import BINOMIAL, IDENTITY
 from kanbench.fitting.problem.problem import Problem
+from kanbench.fitting.solver.left_out import quantile_bandwidth
 from kanbench.network.form import Estimates
 from kanbench.network.graph import Floats, Mask, Network
 
@@ -28,6 +29,7 @@ _MOST_FACTORED = 20_000  # rows. On more, J'J is summed, which is quicker than Q
 _RESOLUTIONS = {True: 1e-11, False: 2e-7}  # the least singular value that is not rounding, by whether QR ran
 _INVOLVED = 1e-6  # of a constant's squared length, in the directions that the rows do not determine
 _NORMAL_QUARTILES = 1.349  # standard deviations apart
+_WIDEST_BAND = 0.9  # of the rows beyond the quantile
 _PASSED_THROUGH = 0.5  # of such a row's density, which still keeps H from being singular
 _DECIMALS = 7  # of a correlation
 
@@ -97,10 +99,7 @@ def _of_squares(problem: Problem, network: Network, positions: Sequence[int]) ->
 def _densities(residuals: Floats, level: float) -> Floats:
     """Each row's part in the density of the noise at its quantile: a normal kernel, whose width follows Hall
     and Sheather."""
-    z = ndtri(level)
-    shape = 1.5 * np.exp(-z * z) / (2 * math.pi) / (2 * z * z + 1)
-    reach = (ndtri((1 + COVERAGE) / 2) ** 2 * shape / len(residuals)) ** (1 / 3)
-    reach = min(reach, 0.9 * level, 0.9 * (1 - level))
+    reach = min(quantile_bandwidth(level, len(residuals)), _WIDEST_BAND * min(level, 1 - level))
     spread = min(residuals.std(), np.ptp(np.quantile(residuals, [0.25, 0.75])) / _NORMAL_QUARTILES)
     # A normal kernel with this width has the variance of a flat one between those two quantiles.
     width = (ndtri(level + reach) - ndtri(level - reach)) * spread / math.sqrt(12)

@@ -32,6 +32,7 @@ from kanbench.network.simplify import scaled
 from kanbench.network.size import output_sizes
 
 _ROUNDS = (0.15, 0.35, 1.0)  # shares of the effort
+_LEAST_EFFORT = 1e-3
 _STEPS, _TOLERANCE = 30, 1e-6  # of a joint refit
 _SHRUNK_SHARES = (0.9, 0.7, 0.4)  # of a part's variation, where all of it leaves the loss undefined
 _CLOSER = 0.85  # of the best's deviance
@@ -189,7 +190,7 @@ class Learner:
                 room = limit and max(
                     limit // len(parts) if done < len(parts) else limit - now.size(learned), 1
                 )
-                effort = max(share * problem.settings.effort / len(parts), 1e-3)
+                effort = max(share * problem.settings.effort / len(parts), _LEAST_EFFORT)
                 found += self._search(now, learned, effort, room, seconds if seconds < math.inf else None)
         best = min(found, key=lambda grown: (grown.error, grown.size()))
         return [grown for grown in found if grown.size() <= best.size() or grown.share < _CLOSER * best.share]

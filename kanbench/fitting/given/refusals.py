@@ -41,7 +41,7 @@ def _cause(network: Network, piece: Floats, inputs: Sequence[Input]) -> str:
     factor = list(network.factors())[value_bounds(network.program, network.program.theta, piece)[0]]
     what = "it overflows"
     if isinstance(factor, Shape) and factor.function == "power" and factor.exponent % 1:
-        what = "a fractional power's base is negative" + " or zero" * (factor.exponent < 0)
+        what = "a fractional power's base is negative" + (" or zero" if factor.exponent < 0 else "")
     elif isinstance(factor, Shape) and factor.exponent < 0:
         what = "it divides by zero"
     elif isinstance(factor, Shape) and FUNCTIONS[factor.function].kind in ("pole", "bounded"):
@@ -66,9 +66,9 @@ def check_proved(problem: PiecewiseProblem, draft: Draft, inputs: Sequence[Input
     network, names = printed_network(draft), constant_names(draft.expression)
     names = names if deviance(problem, draft) < np.inf else []
     values = ", ".join(f"{name} = {draft.values[name]:.6g}" for name in names[:_CONSTANTS_SHOWN])
-    fitted = (
-        f" The best constants found are {values}{', ...' * (len(names) > _CONSTANTS_SHOWN)}." if names else ""
-    )
+    if len(names) > _CONSTANTS_SHOWN:
+        values += ", ..."
+    fitted = f" The best constants found are {values}." if names else ""
     if (piece := problem.cover(network, problem.tight_box, with_constraints=False)[1]) is not None:
         _check_overlap(problem, network, output)
         raise InputError(

@@ -5,9 +5,6 @@ The search avoids such forms, but a user's form is fixed. The overstatement shri
 which the proof fails is halved, until every piece is proved or one is as small as a point.
 """
 
-from dataclasses import fields
-from typing import Self
-
 import numpy as np
 
 from kanbench.fitting.problem.problem import Problem
@@ -31,10 +28,6 @@ def _halves(piece: Floats, j: int) -> tuple[Floats, Floats]:
 
 
 class PiecewiseProblem(Problem):
-    @classmethod
-    def like(cls, problem: Problem) -> Self:
-        return cls(**{item.name: getattr(problem, item.name) for item in fields(problem) if item.init})
-
     def _suspects(self, network: Network, piece: Floats, is_constrained: bool) -> list[int] | None:
         """None if the piece is proved, or else the inputs that have a part in the failure."""
         program = network.program

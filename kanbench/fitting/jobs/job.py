@@ -66,9 +66,8 @@ def run_job(job: Job) -> Outcome:
         node_price = job.node_price * problem.n_rows
         context = Context(objective, rng, _START_SHARE * job.work, job.max_size, node_price)
         drafts: list[Network] = []
-        with suppress(
-            ArithmeticError, np.linalg.LinAlgError
-        ):  # on extreme scales a start may have no more to give
+        # On extreme scales a start may have no more to give.
+        with suppress(ArithmeticError, np.linalg.LinAlgError):
             drafts.extend(job.start(context))
         search = LocalSearch.from_drafts(objective, drafts, rng, job.max_size, node_price)
         search.shrink(job.max_size, _PRUNING_STEP)

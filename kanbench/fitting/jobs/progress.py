@@ -87,9 +87,8 @@ class Progress:
         elapsed = (self.generation - 1) / self.generations
         width = max(round(self.generations ** (0.5 * (1 - elapsed / _RACE))), 1)
         distinct = {candidate.score: candidate for candidate in [*winners, self.best]}
-        self.leaders = [
-            distinct[score] for score in sorted(distinct)[: width if self.best.size > SHORT else None]
-        ]
+        ranked = [distinct[score] for score in sorted(distinct)]
+        self.leaders = ranked[:width] if self.best.size > SHORT else ranked
 
     def merge(self, jobs: list[Job], outcomes: list[Outcome]) -> None:
         before, was_exact = self._scores(), self.is_exact
@@ -115,5 +114,5 @@ class Progress:
             self.stop = "exact fit"
         elif self._without_gain >= _PATIENCE * math.sqrt(self.generations / _GENERATIONS):
             self.stop = "no further gain"
-        elif self.generation >= self.generations + self.is_exact:
+        elif self.generation >= self.generations + (1 if self.is_exact else 0):
             self.stop = "work spent"

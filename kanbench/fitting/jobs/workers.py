@@ -73,8 +73,9 @@ class Workers:
         for helper in helpers:
             helper.start()
         work(function)
-        for helper in helpers if not any(isinstance(error, KeyboardInterrupt) for error in errors) else ():
-            helper.join()
+        if not any(isinstance(error, KeyboardInterrupt) for error in errors):
+            for helper in helpers:
+                helper.join()
         if errors:
             raise errors[0]
         return [results[index] for index in range(len(items))]

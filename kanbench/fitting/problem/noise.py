@@ -19,6 +19,9 @@ _SAMPLE = 2000  # rows on which the floor is chosen
 _DEGREES = 4  # of the Student's t whose likelihood chooses the floor, so that outliers do not
 _NARROW = 3  # if the targets' sizes differ by less than this factor, relative and absolute errors are alike
 _MOST_TIED = 0.15  # of the targets. More at one value, such as zero, would make any small floor look likely.
+_LARGE_QUANTILE, _FLOOR_QUANTILES = 0.9, (0.7, 0.4, 0.1)  # of the targets' sizes
+_FURTHER_FLOOR = 5  # the last floor tried is this many times below the lowest of those
+_USUAL_TARGETS = 0.02, 0.98  # quantiles
 _DEEPEST_FLOOR = 1e-7  # of the large targets
 # Weights change what an imperfect equation approximates. So the likelihood gained for each row must be this
 # many times the relative error, and the total must be significant.
@@ -49,10 +52,10 @@ def floors(y: Floats) -> list[float]:
     sizes = np.abs(y[y != 0])
     if len(sizes) < _FEWEST_ROWS / 2 or np.unique(y, return_counts=True)[1].max() > _MOST_TIED * len(y) + 1:
         return []
-    large, *rest = np.quantile(sizes, [0.9, 0.7, 0.4, 0.1]).tolist()
-    return [max(floor, _DEEPEST_FLOOR * large) for floor in (*rest, rest[-1] / 5)] * (
-        large > _NARROW * rest[-1]
-    )
+    large, *rest = np.quantile(sizes, [_LARGE_QUANTILE, *_FLOOR_QUANTILES]).tolist()
+    if not large > _NARROW * rest[-1]:
+        return []
+    return [max(floor, _DEEPEST_FLOOR * large) for floor in (*rest, rest[-1] / _FURTHER_FLOOR)]
 
 
 def _scaled(values: Floats, floor: float) -> Floats:
@@ -110,7 +113,7 @@ def judge_noise(
     floor, _ = likeliest_floor(y, predicted, root_weights)
     targets = _scaled(y, floor)
     fitted = _scaled(predicted, floor)
-    low, high = np.quantile(targets, [0.02, 0.98])
+    low, high = np.quantile(targets, _USUAL_TARGETS)
     # Where the equation itself points beyond the usual targets, it may be off by as much again.
     sizes = root_weights * np.maximum(np.abs(targets - fitted) - np.abs(fitted - fitted.clip(low, high)), 0)
     level = _noise_level(sizes, _LEAST_NOISE * _spread(targets - np.median(targets)))

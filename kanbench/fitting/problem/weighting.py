@@ -32,6 +32,12 @@ def _drawn_in(given: Problem, predicted: Floats, is_outlier: Mask) -> Problem:
     return replace(given, y=np.where(is_outlier, given.y.clip(predicted - reach, predicted + reach), given.y))
 
 
+def kept_weights(given: Problem, noise: Noise, predicted: Floats) -> Floats:
+    """Of the rows that are no outliers, with a mean of 1."""
+    weights = (given.weights * noise.weights(given.y, predicted))[~noise.is_outlier]
+    return weights / weights.mean()
+
+
 def weighted(given: Problem, predicted: Floats, trusted: Mask | None = None) -> Weighting:
     """A deviance loss brings its own model of the noise, and a worst error counts every row as it is."""
     nothing = np.zeros(given.n_rows, dtype=bool)
@@ -45,5 +51,5 @@ def weighted(given: Problem, predicted: Floats, trusted: Mask | None = None) -> 
         return Weighting(_drawn_in(given, predicted, noise.is_outlier), noise._replace(is_outlier=nothing))
     if noise.floor == np.inf and not noise.is_outlier.any():
         return Weighting(given, noise)
-    weights = (given.weights * noise.weights(given.y, predicted))[~noise.is_outlier]
-    return Weighting(replace(given.subset(~noise.is_outlier), weights=weights / weights.mean()), noise)
+    weights = kept_weights(given, noise, predicted)
+    return Weighting(replace(given.subset(~noise.is_outlier), weights=weights), noise)

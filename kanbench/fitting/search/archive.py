@@ -28,7 +28,8 @@ class Archive:
         """Shortest first, those that fit the rows more closely than every shorter one."""
         found: list[Candidate] = []
         for _, candidate in sorted(self._closest.items()):
-            found += [candidate] * (not found or candidate.deviance < found[-1].deviance)
+            if not found or candidate.deviance < found[-1].deviance:
+                found.append(candidate)
         return found
 
     def best(self, max_size: float = math.inf) -> Candidate | None:

@@ -45,6 +45,17 @@ _DISTRUST = 0.3  # see `Drops`; most rounds draw far less
 _STALLS = 2  # rounds without progress that end a descent
 _FAILURE_DISCOUNT = 0.25  # on an edit's promise, for each time that it has failed
 _REWRITE_SIZE, _REWRITES = 70, 3  # up to this size, this many rewrites are tried at a standstill
+_REWRITE_GAIN = 0.1  # the least, in units of length
+_LEAST_GAIN = 1e-3  # of the score, for any other edit
+_REFIT_TOLERANCE = 2e-3
+_NEAR_START = 300  # times the noise, by which a draft may be worse and still serve as the start
+_PLAIN_FACTORS = 6  # the best additions, of which one is also tried as a plain factor
+# A further edit is tried if it promises this share of the best gain so far. Before any gain, it may promise
+# to lose this many units of length.
+_RIVAL_SHARE, _MOST_LOSS = 0.7, 3
+# A kick drops a share of the equation between the first two. The second grows with each failed descent.
+_LEAST_KICK, _FIRST_KICK, _KICK_GROWTH = 0.1, 0.3, 0.15
+_KICK_SCATTER = 2.0
 _OVERSHOOT = 0.5  # the most by which a descent may exceed the size limit, before it is cut back
 
 
@@ -117,7 +128,9 @@ class LocalSearch:
     def _start(self, drafts: Iterable[Network]) -> Network | None:
         """The first draft that is admitted and not far worse than the present equation, or else the best."""
         problem, deviance, found = self.problem, self.now.deviance, []
-        near = deviance + max(deviance * (problem.loss.family == NORMAL), 300 * problem.noise(deviance))
+        near = deviance + max(
+            deviance * (problem.loss.family == NORMAL), _NEAR_START * problem.noise(deviance)
+        )
         for draft in drafts:
             if network := self.objective.admit(draft):
                 found.append(minimise(problem, network, 0))
@@ -148,12 +161,16 @@ class LocalSearch:
     def _refitted(self, network: Network, steps: int) -> Network:
         network = place_jumps(self.problem, self.objective.admit(network, final=True) or network)
         return (
-            minimise(self.problem, network, self._steps(network, steps), 2e-3).network if steps else network
+            minimise(self.problem, network, self._steps(network, steps), _REFIT_TOLERANCE).network
+            if steps
+            else network
         )
 
     def _accept(self, network: Network, kind: str, limit: float = math.inf) -> bool:
         candidate, forecast = self._assess(network)
-        if self.value(candidate) >= self.value(self.now) - 1e-3 or candidate.size > max(limit, self.now.size):
+        if self.value(candidate) >= self.value(self.now) - _LEAST_GAIN or candidate.size > max(
+            limit, self.now.size
+        ):
             return False
         self.accepted[kind] += 1
         self._move_to(candidate, forecast)
@@ -162,12 +179,12 @@ class LocalSearch:
     def _proposals(self, room: float) -> list[Proposal]:
         rng = self.rng
         forecast = self.forecast
-        boldness = 1 + (self.problem.n_rows > _MANY_ROWS)
+        multiple = 2 if self.problem.n_rows > _MANY_ROWS else 1
         forecast.room, proposals = room, []
-        additions = find_additions(forecast, boldness * _PAIRS) if room > 0 else []
-        proposals += propose_additions(forecast, additions, boldness * _BATCH)
+        additions = find_additions(forecast, multiple * _PAIRS) if room > 0 else []
+        proposals += propose_additions(forecast, additions, multiple * _BATCH)
         numeric = [addition for addition in additions if not addition.source.is_categorical]
-        for site, source in ((a.site, a.source) for a in numeric[:6]):
+        for site, source in ((a.site, a.source) for a in numeric[:_PLAIN_FACTORS]):
             if site.kind in (TERM_MULTIPLIER, NODE_MULTIPLIER):  # a plain factor is shorter than 1 + c*g(u)
                 product = multiply if site.kind == TERM_MULTIPLIER else multiply_node
                 proposals += replacements(forecast, product(forecast, site.part, source))
@@ -184,7 +201,7 @@ class LocalSearch:
         charge(150 + 3 * len(proposals))
         return proposals
 
-    def _hope(self, proposal: Proposal) -> float:
+    def _discounted_promise(self, proposal: Proposal) -> float:
         failures = self._failures[proposal.key]
         return (
             min(proposal.promise * _FAILURE_DISCOUNT**failures, proposal.promise)
@@ -196,10 +213,9 @@ class LocalSearch:
         trials = list[Trial]()
         price = self.objective.price
         best = 0.0
-        for proposal in sorted(self._proposals(limit - self.now.size), key=self._hope, reverse=True)[
-            : 2 * _TRIES
-        ]:
-            is_hopeless = proposal.promise < (-0.7 * best if best else -3 * price)
+        proposals = sorted(self._proposals(limit - self.now.size), key=self._discounted_promise, reverse=True)
+        for proposal in proposals[: 2 * _TRIES]:
+            is_hopeless = proposal.promise < (-_RIVAL_SHARE * best if best else -_MOST_LOSS * price)
             if len(trials) >= (_WIDTH if best else _TRIES) or (trials and is_hopeless) or meter().overdue:
                 break
             if trial := self._try(proposal, limit, best):
@@ -274,7 +290,7 @@ class LocalSearch:
                 self._failures.clear()
                 while math.isfinite(self.now.score) and self._trim():
                     pass
-                if self.value(self.now) < self.value(before) - 0.1 * self.objective.price:
+                if self.value(self.now) < self.value(before) - _REWRITE_GAIN * self.objective.price:
                     self.accepted["rewrite"] += 1
                     return True
         self._move_to(before, forecast)
@@ -307,7 +323,7 @@ class LocalSearch:
     def kick(self, strength: float) -> None:
         """Leave a local optimum: drop up to that share of the equation, in parts drawn by chance."""
         self.tried["kick"] += 1
-        self.cut(self.rng.uniform(0.1, strength) * self.now.size, scatter=2.0)
+        self.cut(self.rng.uniform(_LEAST_KICK, strength) * self.now.size, scatter=_KICK_SCATTER)
         self._failures.clear()
 
     @property
@@ -317,7 +333,7 @@ class LocalSearch:
     def run(self, until: float, patience: float = math.inf) -> None:
         """Search until the meter reaches `until`, or `patience` descents in a row have found nothing
         better."""
-        vain = 0
+        failures = 0
         while True:
             record = min(map(self.value, self.best), default=math.inf)
             if self.now.size <= self.max_size:
@@ -325,10 +341,9 @@ class LocalSearch:
             if self.now.size > self.max_size:
                 self.shrink(self.max_size)
                 self._descend(self.max_size, until)
-            vain = (
-                0 if any(self.value(best) < record - self.objective.price for best in self.best) else vain + 1
-            )
-            if not meter().within(until) or vain >= (1 if self.is_exact else patience):
+            has_gained = any(self.value(best) < record - self.objective.price for best in self.best)
+            failures = 0 if has_gained else failures + 1
+            if not meter().within(until) or failures >= (1 if self.is_exact else patience):
                 return
             self.restart_from_best()
-            self.kick(min(0.3 + 0.15 * vain, 1.0))
+            self.kick(min(_FIRST_KICK + _KICK_GROWTH * failures, 1.0))

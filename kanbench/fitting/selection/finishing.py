@@ -28,6 +28,9 @@ _NAMED_NODES = 30  # from this size on, hidden nodes are printed under names of 
 _MOST_REWRITTEN = 60  # nodes
 _NODE_DIGITS = 0.7  # a node is as much trouble to read as this many digits
 _POLYNOMIAL_BONUS = 2.5  # in digits: a polynomial reads best by its own coefficients
+_TOLERANCE, _EXACT_TOLERANCE = 1e-4, 1e-2  # of the refit, and of its continuation towards an exact fit
+_NEARLY_EXACT = 1e-6  # a fit is so if this share of its deviance would be exact
+_MAGNITUDE_ROWS = 200
 _TOTAL_TOLERANCE = 1e-3  # under a log link, of the predicted total
 
 
@@ -82,9 +85,9 @@ def finish(task: Finish) -> Network:
         if not network.nodes[-1].terms and problem.loss.link != IDENTITY:
             return single(problem.n_inputs, significant(problem.mean, 4))
         problem = problem.variant(problem.n_rows, is_tight=not problem.admits(network))
-        fit = minimise(problem, place_jumps(problem, network), 1 if meter.overdue else task.steps, 1e-4)
-        if is_exact := problem.is_exact(1e-6 * fit.deviance):
-            fit = minimise(problem, fit.network, task.steps, 1e-2)
+        fit = minimise(problem, place_jumps(problem, network), 1 if meter.overdue else task.steps, _TOLERANCE)
+        if is_exact := problem.is_exact(_NEARLY_EXACT * fit.deviance):
+            fit = minimise(problem, fit.network, task.steps, _EXACT_TOLERANCE)
         elif problem.norm:
             fit = minimise(problem, solve_exactly(problem, fit.network), 0)
         straight = without_idle_kinks(fit.network, problem.X)
@@ -94,7 +97,7 @@ def finish(task: Finish) -> Network:
         if problem.is_exact(fit.deviance) and problem.admits(plain):
             plain = exactly_rounded(problem, plain)
         if output_sizes(plain)[0] > _NAMED_NODES:
-            plain = with_plain_magnitudes(plain, problem.X[:200])
+            plain = with_plain_magnitudes(plain, problem.X[:_MAGNITUDE_ROWS])
         network = without_zeros(
             _plainest(problem, plain if problem.admits(plain) else fit.network, is_exact, task.max_size)
         )

@@ -15,6 +15,7 @@ from kanbench.network.surgery import appended, ordered, single, with_node, with_
 
 _LARGEST_MULTIPLIER = 1e40
 _LARGEST_EXPONENTIAL = 30.0  # the shift of an exponential is folded into its weight up to e to this power
+_UNIT_CONSTANTS = 0.03, 30  # times a node's values, between which its constant can serve as their unit
 _PLAIN_MAGNITUDES = 1e-3, 1e4  # of a hidden node's values
 
 
@@ -63,9 +64,10 @@ def fold_node(node: Node, n_inputs: int) -> Node:
         if linear := lone_linear(term):
             bias = bias - weight * linear.shift
             factors = [Shape(linear.source)]
+        # Sums come last.
         factors.sort(
             key=lambda f: isinstance(f, Shape) and f.is_linear and (f.shift != 0 or f.source >= n_inputs)
-        )  # sums last
+        )
         terms.append(Term(weight, tuple(factors)))
     return node._replace(bias=bias, terms=tuple(terms))
 
@@ -159,7 +161,7 @@ def with_plain_magnitudes(network: Network, X: Floats) -> Network:
                 and 0 < size < math.inf
                 and not _PLAIN_MAGNITUDES[0] < size < _PLAIN_MAGNITUDES[1]
             ):
-                as_one = 0.03 < constant / size < 30
+                as_one = _UNIT_CONSTANTS[0] < constant / size < _UNIT_CONSTANTS[1]
                 network = _rescaled(
                     network,
                     index,

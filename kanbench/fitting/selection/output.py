@@ -7,9 +7,9 @@ import numpy as np
 
 from kanbench.fitting.jobs.schedule import Schedule
 from kanbench.fitting.pilot import complete_rows, with_columns
-from kanbench.fitting.problem.noise import Noise
+from kanbench.fitting.problem.noise import Noise, relative_weights
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.problem.weighting import weighted
+from kanbench.fitting.problem.weighting import kept_weights, weighted
 from kanbench.fitting.search.objective import Candidate
 from kanbench.fitting.selection.bounding import clamp_size
 from kanbench.fitting.selection.errors import estimated_errors
@@ -27,9 +27,7 @@ class Selection(NamedTuple):
     candidates: list[Candidate]
     errors: Floats
     noise: Noise
-    outlier_error: tuple[
-        float, float
-    ]  # the stated error is the first of these times the error, plus the second
+    outlier_error: tuple[float, float]  # a factor and an offset, which make the error count the outliers
     judged: Judged
     has_inputs: Mask  # the rows of the table that are judged
 
@@ -43,15 +41,10 @@ def _with_outliers(given: Problem, noise: Noise, predicted: Floats) -> tuple[flo
     """The stated error counts every row, and is a share of the variance of all."""
     if not noise.is_outlier.any():
         return 1.0, 0.0
-    everyone = replace(
-        given,
-        weights=given.weights
-        * noise._replace(is_outlier=~np.ones(given.n_rows, bool)).weights(predicted, predicted),
-    )
+    everyone = replace(given, weights=given.weights * relative_weights(np.abs(predicted), noise.floor))
     missed = (everyone.weights * (given.y - predicted) ** 2)[noise.is_outlier].sum()
-    return everyone.subset(
-        ~noise.is_outlier
-    ).null_deviance / everyone.null_deviance, missed / everyone.null_deviance
+    kept = everyone.subset(~noise.is_outlier)
+    return kept.null_deviance / everyone.null_deviance, missed / everyone.null_deviance
 
 
 def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | None = None) -> Selection:
@@ -74,15 +67,12 @@ def select(table: Problem, schedule: Schedule, is_given: bool, also: Network | N
     held_out = np.flatnonzero(pilot.is_validation[has_inputs][~noise.is_outlier])[:_MOST_VALIDATION_ROWS]
     searched = schedule.problem
     if noise.floor != schedule.weighting.noise.floor and len(held_out):
-        whole_floor = schedule.weighting.noise.floor
-        noise = noise._replace(floor=whole_floor)
-        weights = (given.weights * noise.weights(given.y, predicted))[~noise.is_outlier]
-        whole = replace(whole, weights=weights / weights.mean())
+        noise = noise._replace(floor=schedule.weighting.noise.floor)
+        whole = replace(whole, weights=kept_weights(given, noise, predicted))
     errors = estimated_errors(members, searched, whole.subset(held_out) if len(held_out) else None, is_given)
     chosen = worth_finishing(members, errors, table)
-    if (
-        table.settings.loss in WORST
-    ):  # its own figure is too noisy to tell that a longer equation is overfitted
+    # A worst error's own figure is too noisy to tell that a longer equation is overfitted.
+    if table.settings.loss in WORST:
         chosen = [i for i in chosen if i <= errors.argmin()]
     judged = Judged(given, ~noise.is_outlier, pilot.is_validation[has_inputs], is_given)
     outlier_error = _with_outliers(given, noise, predicted)

@@ -20,6 +20,9 @@ _SPECIAL = _FRACTIONS + [n * math.pi / d for n, d in _RATIOS] + [n / (d * math.p
 _FEW_CONSTANTS = 6  # among more, some would match a special value by chance
 _SHORT_DIGITS, _OPEN = 4, 0.01  # in an exact fit, a longer constant this near a short one may stand for it
 _MOST_DIGITS = 17
+_NEAR_SPECIAL = 2e-3  # relative
+_MOST_BY_CHANCE, _OF_UNEXPLAINED, _OF_EXPLAINED = 5e-3, 2e-3, 1e-4  # shares; see `allowance`
+_TRIAL_SHARE = 0.1  # of the allowance, for the constants that have no gradient
 # Each attempt has a share of the allowance and a ridge, which limits how far constants make up for each
 # other.
 _ATTEMPTS = ((1.0, 1e-13), (1.0, 1e-8), (1.0, 1e-4), (0.1, 1.0))
@@ -48,7 +51,7 @@ def _plainer(value: float, special: bool) -> Iterator[float]:
     yield float(round(value)) if 0.5 < abs(value) < 10 else significant(value, 1)
     for count in range(1, _MOST_DIGITS):
         if count == 4 and special:
-            yield from (math.copysign(v, value) for v in _SPECIAL if abs(v - abs(value)) < 2e-3 * v)
+            yield from (math.copysign(v, value) for v in _SPECIAL if abs(v - abs(value)) < _NEAR_SPECIAL * v)
         yield significant(value, count)
     yield value
 
@@ -57,8 +60,8 @@ def allowance(problem: Problem, deviance: float) -> float:
     """The deviance may rise by what two constants gain by chance, or by a small part of what is
     unexplained."""
     explained = max(problem.null_deviance - deviance, 0)
-    by_chance = min(2 * problem.noise(deviance), 5e-3 * deviance)
-    by_share = min(2e-3 * deviance, 1e-4 * explained)
+    by_chance = min(2 * problem.noise(deviance), _MOST_BY_CHANCE * deviance)
+    by_share = min(_OF_UNEXPLAINED * deviance, _OF_EXPLAINED * explained)
     return max(by_chance, by_share) + problem.floor
 
 
@@ -163,7 +166,7 @@ def rounded(problem: Problem, network: Network, budget: float | None = None) -> 
     unseen = [
         position for position in np.flatnonzero(is_unseen).tolist() if digits(program.theta[position]) > 1
     ]
-    network = _by_trial(problem, network, unseen, deviance + 0.1 * budget) if unseen else network
+    network = _by_trial(problem, network, unseen, deviance + _TRIAL_SHARE * budget) if unseen else network
     seen = np.flatnonzero(diagonal > 0)
     last = -1 if is_exact else next(iter(np.flatnonzero(free.positions[seen] == program.outputs[0])), -1)
     free = Free(free.positions[seen], free.columns, free.stiffness[seen])

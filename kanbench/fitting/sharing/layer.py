@@ -32,7 +32,7 @@ _SEARCH_ROWS, _MOST_ROWS = 3000, 16_000
 _MOST_COMPONENTS = 10
 _PROBE_UNITS, _PROBE_STEPS = 12, 20
 # The most that the probe may leave, over the errors of the outputs' own equations: on average, and of any
-_HOPEFUL, _HOPELESS = 3.0, 6.0
+_MOST_MEAN_RATIO, _MOST_RATIO = 3.0, 6.0
 _FAINT = 0.03  # a component is left out if it explains less than this share of what those equations leave
 _UNITS = 20  # for one component, at an effort of 1. They grow with the root of the components.
 _EFFORT_POWER, _MOST_UNITS = 0.1, 72  # their growth with the effort, and their limit
@@ -143,7 +143,7 @@ def _probed(group: _Group, own_errors: Floats, rng: np.random.Generator) -> Floa
     return errors
 
 
-def _hopeful(
+def _suited_outputs(
     design: Design,
     best: Rung,
     own_errors: Floats,
@@ -151,6 +151,7 @@ def _hopeful(
     table: Problem,
     rng: np.random.Generator,
 ) -> tuple[list[int], _Group] | None:
+    """Those on which a small layer comes near their own equations. The others are dropped round by round."""
     outputs = [k for k, s in enumerate(selections) if s.problem.null_deviance > 0 and own_errors[k] < 1]
     while len(outputs) > 1 and not meter().overdue:
         rows = reduce(np.intersect1d, [selections[k].rows for k in outputs])[:_MOST_ROWS]
@@ -163,15 +164,15 @@ def _hopeful(
         ratios[[best.origins[k] == LAYER_ORIGIN for k in outputs]] = 1  # a small layer is no test of those
         order = np.argsort(ratios)
         means = np.exp(np.cumsum(np.log(ratios[order])) / np.arange(1, len(order) + 1))
-        hopeful = order[(means < _HOPEFUL) & (ratios[order] < _HOPELESS)]
-        if len(hopeful) == len(outputs):
+        suited = order[(means < _MOST_MEAN_RATIO) & (ratios[order] < _MOST_RATIO)]
+        if len(suited) == len(outputs):
             return outputs, group
-        outputs = [outputs[k] for k in sorted(hopeful)]
+        outputs = [outputs[k] for k in sorted(suited)]
     return None
 
 
 def _pruning_path(
-    group: _Group, bar: float, work: float, rng: np.random.Generator
+    group: _Group, own_error: float, work: float, rng: np.random.Generator
 ) -> list[tuple[Layer, Floats]]:
     """The most accurate layer and a few shorter ones, with their errors, if it may get below that error."""
     components = len(group.axes)
@@ -183,7 +184,7 @@ def _pruning_path(
     layer = Layer.trained(*group.data(group.searched), units, rng)
     path = [(deepcopy(layer), group.errors(layer))]
     least = path[0][1].mean()
-    while path[-1][1].mean() < _WORST_RUNG * min(least, bar) and not meter().overdue and layer.prune():
+    while path[-1][1].mean() < _WORST_RUNG * min(least, own_error) and not meter().overdue and layer.prune():
         path.append((deepcopy(layer), group.errors(layer)))
         least = min(least, path[-1][1].mean())
     best = int(
@@ -206,14 +207,17 @@ def common_layers(
 ) -> Iterator[Layered]:
     """The most accurate first, each for the outputs that it serves well."""
     design = _design(best.network, table)
-    if not (found := design and _hopeful(design, best, own_errors, selections, table, rng)):
+    found = _suited_outputs(design, best, own_errors, selections, table, rng) if design else None
+    if not found:
         return
     outputs, group = found
     path = _pruning_path(group, own_errors[outputs].mean(), work, rng)
     if not path:
         return
     winners = np.flatnonzero(path[0][1] < _TOLERATED * own_errors[outputs]).tolist()
-    for layer, errors in path if len(winners) > 1 else ():
+    if len(winners) < 2:
+        return
+    for layer, errors in path:
         if meter().overdue:
             return
         components, left_out = group.components(layer), group.left_out(layer)

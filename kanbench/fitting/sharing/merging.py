@@ -44,7 +44,7 @@ def _is_within_chance(problem: Problem, before: float, after: float, constants: 
     return after <= before + _RISE_PER_CONSTANT * (constants + 1) * before / problem.n_rows + problem.floor
 
 
-class _Follower:
+class _NextOutput:
     """One more output for a network whose nodes may come in any order, so that their numbers never change."""
 
     def __init__(self, others: Network, own: Network, problem: Problem, max_size: float) -> None:
@@ -76,7 +76,8 @@ class _Follower:
             if other := next(others, None):
                 if shared := self.adopt(part, other):
                     catalogue.add(shared)
-                    waiting = iter(parts := self.parts(X))
+                    parts = self.parts(X)
+                    waiting = iter(parts)
                 else:
                     failures += 1
         for part in parts:
@@ -94,9 +95,8 @@ class _Follower:
         if not self.problem.admits(start):
             return None
         fit = minimise(self.problem, start, _REFIT_STEPS)
-        if not _is_within_chance(
-            self.problem, self.deviance, fit.deviance, self.constants - count_constants(start)
-        ):
+        saved = self.constants - count_constants(start)
+        if not _is_within_chance(self.problem, self.deviance, fit.deviance, saved):
             return None
         plain = rounded(self.problem, fit.network)
         old_numbers = {new: old for old, new in numbers.items()}
@@ -126,9 +126,8 @@ def _jointly_refitted(network: Network, selections: Sequence[Selection], table: 
     problems = [selection.problem for selection in selections]
     before = [problem.deviance(surgery.select(network, k)) for k, problem in enumerate(problems)]
     constants = count_constants(network)
-    if len(problems) * table.n_rows * constants**2 > _MOST_REFIT_WORK or any(
-        map(Problem.is_exact, problems, before)
-    ):
+    is_too_dear = len(problems) * table.n_rows * constants**2 > _MOST_REFIT_WORK
+    if is_too_dear or any(map(Problem.is_exact, problems, before)):
         return network
     targets, weights = np.zeros((2, len(problems), table.n_rows))
     for k, (problem, selection) in enumerate(zip(problems, selections, strict=True)):
@@ -157,9 +156,9 @@ def _in_turn(
     for k in order:
         if meter().overdue:
             return network, False
-        follower = _Follower(whole, surgery.select(network, k), selections[k].problem, max_size)
-        has_failed |= follower.adopt_all(catalogue, X, float(np.clip(errors[k], *_LIKENESS))) > 0
-        whole = follower.network
+        output = _NextOutput(whole, surgery.select(network, k), selections[k].problem, max_size)
+        has_failed |= output.adopt_all(catalogue, X, float(np.clip(errors[k], *_LIKENESS))) > 0
+        whole = output.network
     outputs = tuple(whole.outputs[at] for at in np.argsort(order).tolist())
     return without_zeros(surgery.ordered(whole, outputs)), has_failed
 

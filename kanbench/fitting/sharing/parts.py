@@ -1,6 +1,6 @@
 """Finding the parts of two equations that are the same function, and making one read the other's."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import NamedTuple
@@ -91,7 +91,7 @@ def is_present(network: Network, part: Part) -> bool:
     """An earlier change may have taken its factors away."""
     terms = network.nodes[part.node - network.n_inputs].terms
     return not part.factors or (
-        part.position < len(terms) and set(part.factors) <= set(_term(network, part).factors)
+        part.position < len(terms) and Counter(part.factors) <= Counter(_term(network, part).factors)
     )
 
 
@@ -113,7 +113,8 @@ def as_node(network: Network, part: Part) -> tuple[Network, Part]:
 
 def substituted(network: Network, part: Part, shared: Part, readers: list[int]) -> Network:
     """The nodes `readers` read `slope * (shared - shift)` in place of the part."""
-    slope, offset = np.polyfit(shared.values - (centre := shared.values.mean()), part.values, 1).tolist()
+    centre = shared.values.mean()
+    slope, offset = np.polyfit(shared.values - centre, part.values, 1).tolist()
     shift = float(centre - offset / slope)
     if abs(shift) < _NO_SHIFT * shared.values.std():
         shift = ZERO

@@ -18,8 +18,9 @@ from kanbench.network.graph import Floats, Mask
 
 _FIRST_SPREAD = 0.8  # of a unit's argument over the rows
 _FIRST_DAMPING, _ATTEMPTS = 1.0, 6
+_DAMPING_FALL, _DAMPING_RISE = 1 / 3, 5  # after a step that gains, and after one that does not
 _TRAINING_STEPS, _REPAIR_STEPS = 40, 6
-_USUAL_STEPS = 80
+_USUAL_STEPS = 80  # of training and pruning together
 _CONVERGED = 2e-3  # of the loss
 _PRUNED_SHARE = 0.1  # of the weights, at a time
 # Times the decay, on the moves that make up for a dropped weight, since tanh is linear only nearby
@@ -39,6 +40,12 @@ def _step_cost(rows: int, units: int, width: int, targets: int) -> float:
 def training_work(rows: int, units: int, width: int, targets: int) -> float:
     """About what training and pruning take together."""
     return 1e-6 * _USUAL_STEPS * _step_cost(rows, units, width, targets)
+
+
+def _solve(matrix: Floats, right: Floats) -> Floats:
+    """Reads only the matrix's lower triangle, and may overwrite it."""
+    factor = cho_factor(matrix, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, right, check_finite=False)
 
 
 class Layer:
@@ -127,13 +134,11 @@ class Layer:
                 trial = self.theta.copy()
                 damped = hessian + self._damping * np.eye(len(hessian))
                 try:
-                    trial[self.is_kept] += cho_solve(
-                        cho_factor(damped, True, True, False), gradient, False, False
-                    )
+                    trial[self.is_kept] += _solve(damped, gradient)
                 except LinAlgError:
                     trial[:] = np.nan
                 gain = loss - np.sum(self._residual(trial) ** 2) - noise * trial @ trial
-                self._damping *= 1 / 3 if gain > 0 else 5
+                self._damping *= _DAMPING_FALL if gain > 0 else _DAMPING_RISE
                 if gain > 0:
                     self.theta = trial
                     break
@@ -143,7 +148,7 @@ class Layer:
     def _covariance(self, trust: float = 0.0) -> tuple[Floats, float]:
         hessian, _, noise = self._normal_equations()
         hessian[np.diag_indices(len(hessian))] += trust * noise + 1e-11 * hessian.diagonal()
-        return cho_solve(cho_factor(hessian, True, True, False), np.eye(len(hessian))), noise
+        return _solve(hessian, np.eye(len(hessian))), noise
 
     def prune(self, price: float = np.inf) -> bool:
         """Drop the weights that are missed least, if each costs less than `price` times the noise."""
@@ -157,7 +162,8 @@ class Layer:
         pulls = np.zeros((max(round(_PRUNED_SHARE * is_open.sum()), 1), len(kept)))
         for done, pull in enumerate(pulls):
             costs = np.where(is_open, values**2 / np.maximum(variances, 1e-300), np.inf)
-            if not costs[at := costs.argmin()] < price * noise:
+            at = costs.argmin()
+            if not costs[at] < price * noise:
                 break
             pull[:] = (covariance[at] - pulls[:done, at] @ pulls[:done]) / np.sqrt(variances[at])
             values -= pull * values[at] / pull[at]
@@ -182,7 +188,6 @@ class Layer:
             own = slice(first + k * size, first + (k + 1) * size)
             across += covariance[own, :first] * row
             square += covariance[own, own]
-        total = (
-            (slopes @ (covariance[:first, :first] * (reads.T @ reads)) + 2 * basis @ across) * slopes
-        ).sum(axis=1)
-        return np.minimum((total + ((basis @ square) * basis).sum(axis=1)) / len(reads), _MOST_LEVERAGE)
+        by_slopes = slopes @ (covariance[:first, :first] * (reads.T @ reads)) + 2 * basis @ across
+        total = (by_slopes * slopes).sum(axis=1) + ((basis @ square) * basis).sum(axis=1)
+        return np.minimum(total / len(reads), _MOST_LEVERAGE)

@@ -12,9 +12,8 @@ from kanbench.fitting.solver.exact import Tangent, minimax_step
 from kanbench.fitting.solver.linearisation import left_out_errors
 from kanbench.network.graph import Floats, Network
 
-_MOST_LEVERAGE = (
-    0.99  # from which a row has a constant to itself, and is taken to be off by ten times the noise
-)
+# From this leverage a row has a constant to itself, and is taken to be off by ten times the noise.
+_MOST_LEVERAGE = 0.99
 _WORST_ROWS = 2000
 _LEFT_OUT_REACH = 10.0  # so wide that only the other rows hold the constants back
 
@@ -33,12 +32,19 @@ def _for_worst(tangent: Tangent) -> Floats:
     return np.where(growth * tangent.errors > 0, growth, 0)
 
 
+def quantile_bandwidth(level: float, rows: int) -> float:
+    """Hall and Sheather's, for a 95% interval, as a share of the rows on each side of the quantile."""
+    normal = NormalDist()
+    z = normal.inv_cdf(level)
+    return float((1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z * z + 1) / rows) ** (1 / 3))
+
+
 def _for_quantile(tangent: Tangent, level: float, h: Floats) -> Floats:
     """A row pulls the fit by its slope, over the residuals' density at the quantile. That density comes from
-    their order statistics, with the bandwidth of Hall and Sheather."""
-    problem, normal = tangent.problem, NormalDist()
-    residuals, z = tangent.errors / problem.root_weights, normal.inv_cdf(level)
-    band = (1.5 * (normal.inv_cdf(0.975) * normal.pdf(z)) ** 2 / (2 * z * z + 1) / len(residuals)) ** (1 / 3)
+    their order statistics."""
+    problem = tangent.problem
+    residuals = tangent.errors / problem.root_weights
+    band = quantile_bandwidth(level, len(residuals))
     ends = np.clip([level - band, level + band], 0, 1)
     sparsity = np.ptp(np.quantile(residuals, ends)) / np.ptp(ends)
     return problem.root_weights * (level - (residuals < 0)) * sparsity * h / (1 - h)

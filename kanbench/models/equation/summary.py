@@ -86,7 +86,7 @@ def ranges_by_hand(preparation: Preparation, domain: Domain) -> Iterator[str]:
         yield (
             f"The valid range of {preparation.names[j]!r} was set by hand, from {low:g} to {high:g}. "
             f"The rows lie from {first:g} to {last:g}"
-            + ", and no stated error holds beyond them" * (low < first or high > last)
+            + (", and no stated error holds beyond them" if low < first or high > last else "")
             + "."
         )
 

@@ -241,6 +241,6 @@ def parser_for(command: str) -> ArgumentParser:
 def parse(command: str, words: Sequence[str]) -> Namespace:
     options, unknown = parser_for(command).parse_known_intermixed_args(words)
     if unknown:
-        settings = " Other settings are written KEY=VALUE, as in effort=5." * ("target" in options)
+        settings = " Other settings are written KEY=VALUE, as in effort=5." if "target" in options else ""
         raise InputError(f"`{command}` does not take {unknown[0]}; --help lists its options.{settings}")
     return options

@@ -53,6 +53,14 @@ def _column_unit(word: str) -> dict[str, str]:
     return {"column": column, "unit": unit}
 
 
+def _comparison_for(loss: str | None) -> str:
+    if loss == LOG_LOSS:
+        return "compare_classes"
+    if loss in DEVIANCES:
+        return "compare_actuarial"
+    return "compare_measures" if loss in MEASURES else "compare"
+
+
 def _classifies(options: Namespace, table: dict[str, Any]) -> bool:
     """A target of two classes gets the log loss, unless another is asked for."""
     from kanbench.tables.datasets.dataset import is_two_classes
@@ -82,9 +90,8 @@ def _study(
     if not fixed and _classifies(options, table):
         table["loss"] = LOG_LOSS
     if not any(key_of(word) == "experiment" for word in words):
-        kind = "_actuarial" if table["loss"] in DEVIANCES else "_measures" * (table["loss"] in MEASURES)
-        kind = "_classes" if table["loss"] == LOG_LOSS else kind
-        words.insert(0, f"experiment={command}{kind * (command == 'compare')}")
+        experiment = _comparison_for(table["loss"]) if command == "compare" else command
+        words.insert(0, f"experiment={experiment}")
     elif command == "compare" and not any(key_of(word) == "compare" for word in words):
         words.insert(0, "compare=railway")
     words += formula_words(options.formula, options.constant)

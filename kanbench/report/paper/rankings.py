@@ -30,8 +30,9 @@ _Judged = tuple[str, str, bool]
 def _first(values: pd.DataFrame, inputs: list[str], _: Any) -> _Judged:
     leaders = {output: list(column.nlargest(len(inputs)).index) for output, column in values.items()}
     others = {output: names for output, names in leaders.items() if set(names) != set(inputs)}
-    claim = f"most important{' for every output' * (len(leaders) > 1)}: {' and '.join(inputs)}"
-    found = [" and ".join(names) + f" for {output}" * (len(leaders) > 1) for output, names in others.items()]
+    several = len(leaders) > 1
+    claim = f"most important{' for every output' if several else ''}: {' and '.join(inputs)}"
+    found = [" and ".join(names) + (f" for {output}" if several else "") for output, names in others.items()]
     return claim, ", ".join(found) or "the same", not others
 
 

@@ -80,7 +80,7 @@ def _overview(run: SavedRun) -> Iterator[Block]:
 def _rankings(run: SavedRun) -> Iterator[Block]:
     rows = [
         [
-            each.case.name + " *" * (not each.is_comparable),
+            each.case.name + ("" if each.is_comparable else " *"),
             each.model,
             f"{each.published} (section {each.section})",
             each.found,
@@ -105,7 +105,7 @@ def _differences(run: SavedRun) -> Iterator[Block]:
             KINDS[each.stage],
             f"{each.published['r2']:.5f}",
             share(each.found["r2"]),
-            f"{each.output}: " * bool(each.output) + explanation(each),
+            (f"{each.output}: " if each.output else "") + explanation(each),
         ]
         for each in run_figures(run)
         if not each.is_reproduced

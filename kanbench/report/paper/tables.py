@@ -63,7 +63,7 @@ def table_4(run: SavedRun) -> TableBlock:
         published = published_rows(MEANS, case)[["spline_r2", "symbolic_r2"]].to_numpy().ravel()
         rows.append(
             [
-                case.name + " *" * bool(case.spec["caveat"]),
+                case.name + (" *" if case.spec["caveat"] else ""),
                 *([f"{r2:.5f}" for r2 in published] or [NO_VALUE] * 2),
             ]
         )
@@ -113,5 +113,6 @@ def metric_table(case: SavedCase) -> TableBlock:
             scores[candidate(name, fit.stage)] = fit.scores().loc[output]
         for position, (name, row) in enumerate(scores.items()):
             rows.append(["" if position else output, name, *(metric_cell(key, row[key]) for key in METRICS)])
-        marked += [len(rows) - 1] * (case.main is not None)
+        if case.main is not None:
+            marked.append(len(rows) - 1)
     return TableBlock(["output", "model", *METRICS.values()], rows, words=(0, 1), marked=marked)

@@ -25,8 +25,10 @@ def reproduced(run: SavedRun) -> str:
             chosen = [each for each in figures if each.stage == stage and (each.table == 4) == in_table_4]
             if chosen:
                 tallies.append(_tally([each.is_reproduced for each in chosen], f"{kind} figure"))
-        parts += [f"in {where}, {' and '.join(tallies)}"] * bool(tallies)
-    parts += [_tally(rankings, "SHAP statement")] * bool(rankings)
+        if tallies:
+            parts.append(f"in {where}, {' and '.join(tallies)}")
+    if rankings:
+        parts.append(_tally(rankings, "SHAP statement"))
     text = "; ".join(parts) + "."
     if missed := [each for each in figures if not each.is_reproduced]:
         higher = sum(each.gap > 0 for each in missed)
@@ -61,9 +63,9 @@ def _beaten_by_rung(run: SavedRun) -> Iterator[str]:
         outputs += (list(rungs.values())[-1]["r2"][highest.index] > highest).tolist()
     for position, (name, cases) in enumerate(above.items()):
         missed = [case for case, is_above in cases.items() if not is_above]
-        tally = _tally(list(cases.values()), "comparable case") + f" (not on {', '.join(missed)})" * bool(
-            missed
-        )
+        tally = _tally(list(cases.values()), "comparable case")
+        if missed:
+            tally += f" (not on {', '.join(missed)})"
         if position:
             yield f"The {name} is above it on {tally}."
         else:

@@ -263,8 +263,9 @@ def _amounts(column: pd.Series, what: str, zero_allowed: bool) -> Floats:
     if not admitted.all():
         position = int(admitted.argmin())
         found = "empty" if np.isnan(values[position]) else f"{values[position]:g}"
+        allowed = "above zero or zero" if zero_allowed else "above zero"
         raise InputError(
-            f"{locate(column, position)} is {found}. {what} must be above zero{' or zero' * zero_allowed}; "
+            f"{locate(column, position)} is {found}. {what} must be {allowed}; "
             "correct the cell, or drop such rows with dataset.filters."
         )
     return values

@@ -85,7 +85,7 @@ def _limit_formulas(equation: Equation) -> list[tuple[str, str]]:
         y = f"{xl_col_to_name(len(equation.inputs) + i)}#"
         for side in SIDES if margins else ():
             assert margins
-            limit = f"{y}+({margins.of(side)[i]!r})".upper() + f"*ABS({y})" * margins.is_relative
+            limit = f"{y}+({margins.of(side)[i]!r})".upper() + (f"*ABS({y})" if margins.is_relative else "")
             found.append((f"{output.name}: {margins.name} {side} limit", f'IF(ISNUMBER({y}),{limit},"")'))
     return found
 

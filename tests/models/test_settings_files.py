@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 FILES = [
     path
     for path in sorted((Path(__file__).parents[2] / "conf/model").glob("*.yaml"))
-    if path.stem[:3] != "kan"
+    if "defaults" not in OmegaConf.load(path)  # those build on another file
 ]
 
 

@@ -43,6 +43,7 @@ _MOST_WORKERS = 8  # for each output; a generation has no more jobs
 _PARALLEL_WORK = 0.5  # less is done before a worker process could start
 _SEARCH_TIME = 0.7  # of `max_time`; the rest is for finishing
 _OTHER_OUTPUTS = 3  # the most closely related, whose equations are offered as starts
+_CORRELATED_ROWS = 2000  # on which that is judged
 _LONGEST_SEED = 1000  # constants, free or held. A layer that many outputs share is too long for one.
 _REFIT_STEPS = 5, 25  # of the solver on all rows, at least and at most
 _MAIN_REFIT, _OTHER_REFIT = 1e6, 1e3  # microseconds, for the readable and the best rung and for the others
@@ -86,7 +87,7 @@ def _earlier(seeds: Sequence[Network], k: int, pilot: Pilot) -> list[Network]:
 
 def _related(schedules: list[Schedule], Y: Floats) -> list[list[Schedule]]:
     """For each output, those that correlate most with it and read the same inputs."""
-    closeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(Y[:2000].T))))
+    closeness = np.nan_to_num(np.abs(np.atleast_2d(np.corrcoef(Y[:_CORRELATED_ROWS].T))))
     related = []
     for own, row in zip(schedules, closeness, strict=True):
         nearest = (schedules[i] for i in np.argsort(-row, kind="stable")[: _OTHER_OUTPUTS + 1])
@@ -244,7 +245,7 @@ def find_equations(
     table = replace(table, judges_noise=judges_noise)
     if start is not None and (settings.loss != "squared_error" or table.is_constrained):
         raise InputError("A starting network works only with squared error and without monotone constraints")
-    held_out = settings.validation_fraction or _TOLERANCE_FRACTION * bool(settings.tolerance)
+    held_out = settings.validation_fraction or (_TOLERANCE_FRACTION if settings.tolerance else 0.0)
     is_validation = np.arange(len(X))[::-1] < int(held_out * len(X))
     is_validation = is_validation if validation is None else validation[order]
     if is_validation.all():
@@ -283,8 +284,9 @@ def find_equations(
         ]
         ladder = _finish(selections, pilots, checks, table, workers, began + seconds)
         selections = list(map(_on_all_inputs, selections, pilots, tables))
+        layer_work = work * len(tables) if start is None else 0.0
         with metered(began + seconds):
-            ladder = with_shared_nodes(ladder, selections, table, work * len(tables) * (start is None), rng)
+            ladder = with_shared_nodes(ladder, selections, table, layer_work, rng)
     problems = tuple(selection.problem for selection in selections)
     return Result(spline, ladder, tuple(map(_trace, schedules, selections)), problems)
 

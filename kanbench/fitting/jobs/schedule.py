@@ -32,9 +32,7 @@ _LONG_SHARE = 0.5  # of what the search for a law leaves; the limited jobs get t
 _LATE, _READABLE_SHARE = 0.5, 0.5  # from that part of the generations on, of the long share
 _EXACT_SHARE = 0.6  # that is spent on shortening an exact fit
 _OTHER_OUTPUTS_SHARE = 0.5  # of the long searches', on top of it
-_LEAST_WORK = (
-    0.02  # for each job on average. Below it, a generation runs fewer jobs, since starting one costs.
-)
+_LEAST_WORK = 0.02  # for each job on average. Starting one costs, so below this a generation runs fewer.
 
 # Under a size limit
 _LIMITS_IN_TURN = (80, 30, 15, 60, 45, 22, 15, 30, 60, 10)
@@ -43,6 +41,8 @@ _PRUNED_CHANCE, _KICK_CHANCE, _FRESH_CHANCE = 0.35, 0.5, 0.2  # of starting long
 _MOST_FRESH = 30  # nodes; a fresh start cannot catch up with a longer equation
 _LONGER = 2, 10  # an equation to be pruned has up to this many times the limit, and this many nodes
 _ROWS_PER_NODE = 30  # more rows than this hardly change which equation is best
+_LEAST_EXPLAINED = 0.01  # the rows needed grow as the explained share falls, down to this
+_SPARE_NODES = 5  # above the best equation, where that is shorter than every limit
 _WORTH_SAMPLING = 1.5  # times the rows needed
 _SLOPE_SHARES = (0.1, 0.7)  # of the front's slope, as the price on size
 _KICKS = {"limited": 0.4, "law": 0.5, "best": 0.6, "leader": 0.9}  # the most of an equation that is dropped
@@ -158,7 +158,8 @@ class Schedule(Progress):
         outside = self.archive.best(_LONGER[0] * limit + _LONGER[1])
         assert inside is not None and outside is not None
         slope = (inside.score - outside.score) / max(outside.size - inside.size, 1) / self.problem.n_rows
-        rows = _ROWS_PER_NODE * limit / max(1 - self.problem.unexplained(inside.deviance), 0.01) ** 2
+        explained = max(1 - self.problem.unexplained(inside.deviance), _LEAST_EXPLAINED)
+        rows = _ROWS_PER_NODE * limit / explained**2
         more = {"max_size": limit, "node_price": slope * self.rng.uniform(*_SLOPE_SHARES)}
         if _WORTH_SAMPLING * rows < self.problem.n_rows:
             more["rows"] = int(rows)
@@ -171,7 +172,7 @@ class Schedule(Progress):
 
     def _limited_jobs(self, share: float) -> Iterator[Job]:
         longest = min(self.best.size, self.max_size)
-        limits = [limit for limit in _LIMITS_IN_TURN if limit < longest] or [self.best.size + 5]
+        limits = [limit for limit in _LIMITS_IN_TURN if limit < longest] or [self.best.size + _SPARE_NODES]
         for _ in range(_LIMITED_JOBS):
             yield self._limited_job(limits[self._limits_tried % len(limits)], share / _LIMITED_JOBS)
             self._limits_tried += 1
@@ -199,7 +200,7 @@ class Schedule(Progress):
             yield self._from(leader, share / 3, kick=_KICKS["leader"])
         else:
             is_late = self.generation >= _LATE * self.generations
-            readable = _READABLE_SHARE * share * (is_late and self.best.size > SIZE_LIMITS[-1])
+            readable = _READABLE_SHARE * share if is_late and self.best.size > SIZE_LIMITS[-1] else 0.0
             share -= readable
             yield from (self._from(leader, share / len(self.leaders)) for leader in self.leaders)
             if readable:

@@ -39,12 +39,20 @@ _SLOPE_BONUS = 1.5  # on so few, a missed slope does more harm than a needless o
 _CLASS_SLOPE_BONUS = 2.0
 _ROWS_PER_CONSTANT = 1.4  # the least
 _PROBES = 160
+_NEIGHBOUR_ROWS, _SPREAD_ROWS = 200, 1000  # among which a row's neighbour is found, and which set the scales
+_TOWARDS_NEIGHBOUR = -0.3, 0.7  # of the way there, where a probe lies
+_NEIGHBOURS_LEVEL = 0.3  # the chance that it takes the neighbour's category
+_OVER_BOX = -0.15, 1.15  # of a range. Draws beyond it land on its ends.
+_HIGH_RATE = 0.99  # the quantile that stands for the largest target, under a log link
+_LOG_REACH = 8.0, 3.0  # there, how far a logarithm may freely lie below the mean's, and at least above
+_LINEAR_SPREAD = 1e6  # so wide that the probes' arcsinh is a straight line
 # For the points between the rows, those over the box, and the proved bounds: the overshoot that is free,
 # and the penalty on the rest
 _RANGE_PENALTIES = ((0.04, 4.0), (0.1, 0.8), (0.5, 0.2))
 _LOG_ODDS_REACH = 1e12  # no limit, since a plain slope goes far on a sharp boundary or in a long tail
 _VARIANCE_PENALTY = 0.15
-_LEVERAGE_PENALTY = 3.0
+_LEAST_STAKE, _MOST_STAKE = 700, 5000  # rows, on which that penalty is counted
+_LEVERAGE_PENALTY, _MOST_LEVERAGE = 3.0, 0.99
 _UNSEEN_PHASE_COST = 5.0  # in constants, for a square radian
 _TIGHT_PENALTY = 3.0  # an equation that has no proof on the wide box must have this many times less error
 
@@ -64,15 +72,15 @@ def _between_rows(problem: Problem, rng: np.random.Generator) -> tuple[Floats, F
     X, box = problem.X, problem.tight_box
     extremes = np.concatenate([X.argmin(axis=0), X.argmax(axis=0)])[: _PROBES // 2]
     anchors = np.concatenate([extremes, rng.integers(len(X), size=_PROBES - len(extremes))])
-    others, spread = X[:200], X[:1000].std(axis=0) + 1e-300
+    others, spread = X[:_NEIGHBOUR_ROWS], X[:_SPREAD_ROWS].std(axis=0) + 1e-300
     distances = ((others / spread) ** 2).sum(axis=1) - 2 * (X[anchors] / spread) @ (others / spread).T
     rank = min(2, len(others) - 1)
     neighbours = others[np.argpartition(distances, rank, axis=1)[:, rank]]
-    points = X[anchors] + rng.uniform(-0.3, 0.7, neighbours.shape) * (neighbours - X[anchors])
+    points = X[anchors] + rng.uniform(*_TOWARDS_NEIGHBOUR, neighbours.shape) * (neighbours - X[anchors])
     # Nothing lies between the levels of a category, or the values of an input that has only two.
     stays = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0) | (np.array(problem.levels) > 0)
     stays = stays | ((box[:, GAP_LOW] < points) & (points < box[:, GAP_HIGH]))
-    copies = np.where(rng.random(points.shape) < 0.3, neighbours, X[anchors])
+    copies = np.where(rng.random(points.shape) < _NEIGHBOURS_LEVEL, neighbours, X[anchors])
     return np.where(stays, copies, points.clip(box[:, LOW], box[:, HIGH])), anchors
 
 
@@ -81,7 +89,7 @@ def _probes(problem: Problem) -> Probes:
     box = problem.tight_box
     y = problem.y
     near, anchors = _between_rows(problem, rng)
-    far = box[:, LOW] + (box[:, HIGH] - box[:, LOW]) * rng.uniform(-0.15, 1.15, near.shape).clip(0, 1)
+    far = box[:, LOW] + (box[:, HIGH] - box[:, LOW]) * rng.uniform(*_OVER_BOX, near.shape).clip(0, 1)
     far = np.where(
         (np.array(problem.levels) > 0) | ((box[:, GAP_LOW] < far) & (far < box[:, GAP_HIGH])), near, far
     )
@@ -94,11 +102,11 @@ def _probes(problem: Problem) -> Probes:
         )
     middle = problem.null_eta
     if problem.loss.link == LOGIT:
-        return Probes(inputs, anchors, middle, 1e6, -_LOG_ODDS_REACH, _LOG_ODDS_REACH)
+        return Probes(inputs, anchors, middle, _LINEAR_SPREAD, -_LOG_ODDS_REACH, _LOG_ODDS_REACH)
     # The largest rates come from tiny exposures, so the top is a quantile.
-    usual = np.quantile(y, 0.99, weights=problem.weights, method="inverted_cdf")
-    highest = max(problem.loss.to_eta(usual) - middle, 3.0)
-    return Probes(inputs, anchors, middle, 1e6, middle - 8.0, middle + highest)
+    usual = np.quantile(y, _HIGH_RATE, weights=problem.weights, method="inverted_cdf")
+    highest = max(problem.loss.to_eta(usual) - middle, _LOG_REACH[1])
+    return Probes(inputs, anchors, middle, _LINEAR_SPREAD, middle - _LOG_REACH[0], middle + highest)
 
 
 class Objective:
@@ -219,16 +227,16 @@ class Objective:
         # Twice the mean leverage is the variance that any fit has between its rows.
         doubt = _VARIANCE_PENALTY * math.log1p(max(variance - 2 * len(at.root) / problem.n_rows, 0))
         # Where most of the deviance is noise, no edit could win back a share of all of it.
-        stake = (
-            min(problem.n_rows, max(5000 * (1 - problem.unexplained(at.deviance)), 700)) * problem.dispersion
-        )
+        explained = 1 - problem.unexplained(at.deviance)
+        stake = min(problem.n_rows, max(_MOST_STAKE * explained, _LEAST_STAKE)) * problem.dispersion
         left_out, pooled = self._left_out_deviance(at)
         usual = 2 * len(at.root) / problem.n_rows
-        high = np.minimum(at.leverage[at.leverage > usual], 0.99)
+        high = np.minimum(at.leverage[at.leverage > usual], _MOST_LEVERAGE)
         risk = stake * doubt + max(length, 0) * excess
         risk += _LEVERAGE_PENALTY * problem.dispersion * float(((high - usual) ** 2 / (1 - high)).sum())
         score = self.misfit(pooled) + length + risk
-        score += problem.score_rows(1.0) * math.log(_TIGHT_PENALTY) * (wide is None)
+        if wide is None:
+            score += problem.score_rows(1.0) * math.log(_TIGHT_PENALTY)
         score = score if math.isfinite(score) else math.inf
         return Candidate(network, at.deviance, left_out, score, size, length, origin), at
 

@@ -10,7 +10,8 @@ from kanbench.network.graph import Floats
 
 _VALIDATION_WEIGHT = 0.5  # of many random validation rows, against the left-out errors of all the others
 _VALIDATION_ROWS = 100  # at which they get half of that weight
-_GIVEN_WEIGHT = 0.9  # of the user's own, which may be other groups or a later period
+_GIVEN_WEIGHT, _GIVEN_ROWS = 0.9, 10  # for the user's own, which may be other groups or a later period
+_LARGEST_EXPONENT = 50
 
 
 def _optimism(members: list[Candidate]) -> Floats:
@@ -31,8 +32,8 @@ def _optimism(members: list[Candidate]) -> Floats:
 
 def validation_weight(rows: int, is_given: bool) -> float:
     """Of the error on that many validation rows, against the left-out error of the others."""
-    most = _GIVEN_WEIGHT if is_given else _VALIDATION_WEIGHT
-    return most * rows / (rows + _VALIDATION_ROWS / (1 + 9 * is_given))
+    most, half = (_GIVEN_WEIGHT, _GIVEN_ROWS) if is_given else (_VALIDATION_WEIGHT, _VALIDATION_ROWS)
+    return most * rows / (rows + half)
 
 
 def estimated_errors(
@@ -42,13 +43,13 @@ def estimated_errors(
     scores = np.array([member.score for member in members])
     optimism = _optimism(members)
     rows = searched.score_rows(searched.unexplained(members[int(scores.argmin())].left_out))
-    errors = np.array([member.left_out for member in members]) * np.exp(np.minimum(optimism / rows, 50))
+    errors = np.array([member.left_out for member in members])
+    errors *= np.exp(np.minimum(optimism / rows, _LARGEST_EXPONENT))
     # Past the best score an equation has only its left-out error in its favour, and pays for its length in
     # full.
     best = int(scores.argmin())
-    errors[best:] = np.maximum(errors, errors[best] * np.exp(np.minimum((scores - scores[best]) / rows, 50)))[
-        best:
-    ]
+    growth = np.exp(np.minimum((scores[best:] - scores[best]) / rows, _LARGEST_EXPONENT))
+    errors[best:] = np.maximum(errors[best:], errors[best] * growth)
     errors /= searched.weights.sum()
     variance = searched.null_deviance / searched.weights.sum()
     if validation is not None:

@@ -13,7 +13,7 @@ from kanbench.fitting.problem.losses import IDENTITY, LOG, LOGIT, NORMAL
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.rows import link_overflows
 from kanbench.fitting.problem.work import charge
-from kanbench.fitting.search.risk import Probes, on_probes, overshoot, unseen_phase
+from kanbench.fitting.search.risk import Probes, has_spike, on_probes, overshoot, unseen_phase
 from kanbench.fitting.solver.fit import pass_cost
 from kanbench.fitting.solver.free import free_constants
 from kanbench.fitting.solver.linearisation import Linearisation, left_out_errors
@@ -237,7 +237,8 @@ class Objective:
         score = self.misfit(pooled) + length + risk
         if wide is None:
             score += problem.score_rows(1.0) * math.log(_TIGHT_PENALTY)
-        score = score if math.isfinite(score) else math.inf
+        if not math.isfinite(score) or (has_spike(program, at) and not problem.is_exact(at.deviance)):
+            score = math.inf
         return Candidate(network, at.deviance, left_out, score, size, length, origin), at
 
 

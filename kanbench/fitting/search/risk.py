@@ -11,10 +11,14 @@ from kanbench.fitting.solver.linearisation import Linearisation
 from kanbench.network.graph import Floats
 from kanbench.network.jit import compiled
 from kanbench.network.kernels import backward, forward
-from kanbench.network.library import COS, SIN
+from kanbench.network.library import COS, GAUSSIAN, SIN
 from kanbench.network.program import CODE, FIRST, SOURCE, Program
 
 _PHASE_ROWS = 1500
+_NARROW = (
+    0.1  # of its peak: the mean of a narrow bump over the rows, and the height from which a row is on it
+)
+_OWN_CONSTANT = 0.9  # leverage
 
 
 class Probes(NamedTuple):
@@ -79,3 +83,15 @@ def unseen_phase(program: Program, rows: Rows, at: Linearisation) -> float:
                 program.theta[program.factors[f, FIRST]] * squares / (ordered[last] - ordered[first] + 1e-300)
             ) ** 2
     return total
+
+
+@compiled
+def has_spike(program: Program, at: Linearisation) -> bool:
+    """Whether a narrow Gaussian is there for a row that has its constants to itself. That is a spike on a
+    wild value, which would then no longer show as one."""
+    for f in range(len(program.factors)):
+        bump = at.values[f]
+        is_narrow = program.factors[f, CODE] == GAUSSIAN and bump.mean() < _NARROW
+        if is_narrow and (at.leverage * (bump > _NARROW)).max() > _OWN_CONSTANT:
+            return True
+    return False

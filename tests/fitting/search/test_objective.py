@@ -59,3 +59,12 @@ def test_no_equation_is_admitted_whose_log_link_could_overflow():
     objective = Objective(Problem.of(X, np.ones(200), Settings(loss="poisson")))
     assert objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 5.0),))]))
     assert not objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 7.0),))]))
+
+
+def test_a_bump_on_one_wild_row_has_no_score_and_a_real_peak_has():
+    def score(width):
+        peak = single(2, 0.0, [LINE, Term(50.0, (Shape(1, "gaussian", 1 / width, X[0, 1]),))])
+        problem = Problem.of(X, PROBLEM.y + peak.predict(X)[:, 0] - 2 * X[:, 0])
+        return Objective(problem).assess(minimise(problem, peak, 5).network)[0].score
+
+    assert score(0.001) == np.inf > score(0.05)

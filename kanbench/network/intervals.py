@@ -22,7 +22,7 @@ PROVED = -1
 LOW, HIGH, GAP_LOW, GAP_HIGH, SLOPE_LOW, SLOPE_HIGH = range(6)
 
 _SLACK = 1e-14
-_LARGEST = 1e150  # leaves room to multiply two bounds
+LARGEST = 1e150  # leaves room to multiply two bounds
 _SLICES = 32  # of a constrained input's range, on each of which the bounds are tighter
 _DOMAIN_LOW, _DOMAIN_HIGH = by_code(lambda f: float(f.domain[0])), by_code(lambda f: float(f.domain[1]))
 
@@ -159,7 +159,7 @@ def bounds(program: Program, theta: Floats, box: Floats, along: int) -> tuple[in
                 product = _times(product, value)
                 least = least * smallest * (1 - _SLACK)
                 if not (
-                    defined and abs(value[0]) + abs(value[1]) + abs(product[0]) + abs(product[1]) < _LARGEST
+                    defined and abs(value[0]) + abs(value[1]) + abs(product[0]) + abs(product[1]) < LARGEST
                 ):
                     return f, known
             # |a + b| >= |a| - |b|, either way round

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from kanbench.fitting.problem.losses import BINOMIAL, Loss
+from kanbench.fitting.problem.losses import BINOMIAL, LOG, Loss
 from kanbench.fitting.problem.norms import Norm
-from kanbench.fitting.problem.rows import Rows
+from kanbench.fitting.problem.rows import Rows, link_overflows
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.settings import Settings
 from kanbench.network.agreement import best_constant
@@ -59,6 +59,9 @@ class Problem:
     wide_box: Floats
     tight_box: Floats
     is_tight: bool = False  # equations need be proved only on the tight box
+    is_before_link: bool = (
+        False  # the networks lack their link, which must not overflow once it is written in
+    )
     judges_noise: bool = True  # False keeps the weights as they are, and leaves no outlier out
     norm: Norm | None = None  # takes the place of the sum of squares
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what later stages derive from it
@@ -111,6 +114,10 @@ class Problem:
     def filled_inputs(self, rows: slice = slice(None)) -> Floats:
         """With the low end of its range in each gap, for equations that do not read it there."""
         return np.where(np.isnan(self.X[rows]), self.tight_box[:, LOW], self.X[rows])
+
+    @cached_property
+    def before_link(self) -> "Problem":
+        return replace(self, is_before_link=True) if self.loss.link == LOG else self
 
     def reaching(self, box: Floats) -> "Problem":
         """With that box in place of the rows' own."""
@@ -227,7 +234,9 @@ class Problem:
         """Each value's bounds on the box, or None where the network may be undefined there."""
         program = network.program
         failed, known = value_bounds(program, program.theta, self.box if box is None else box)
-        return known if failed == PROVED else None
+        if failed != PROVED or (self.is_before_link and link_overflows(program, self.loss.link, known)):
+            return None
+        return known
 
     def admits(self, network: Network, box: Floats | None = None) -> bool:
         """Whether the certificate holds for a symbolic network."""

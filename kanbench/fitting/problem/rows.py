@@ -1,14 +1,15 @@
 """A problem as the compiled kernels take it."""
 
+import math
 from typing import NamedTuple
 
 from kanbench.fitting.problem.losses import LOG
 from kanbench.fitting.problem.norms import Smoothing
 from kanbench.network.graph import Floats, Ints
-from kanbench.network.intervals import HIGH
+from kanbench.network.intervals import HIGH, LARGEST
 from kanbench.network.program import Program
 
-_LARGEST_LOGARITHM = 700.0  # of a double
+_LARGEST_LOGARITHM = math.log(LARGEST) - 1
 
 
 class Rows(NamedTuple):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.dictionary.costs import NODE_COST, measure
-from kanbench.fitting.problem.losses import IDENTITY, LOG, LOGIT, NORMAL
+from kanbench.fitting.problem.losses import IDENTITY, LOGIT, NORMAL
 from kanbench.fitting.problem.problem import Problem
-from kanbench.fitting.problem.rows import link_overflows
 from kanbench.fitting.problem.work import charge
 from kanbench.fitting.search.risk import Probes, has_spike, on_probes, overshoot, unseen_phase
 from kanbench.fitting.solver.fit import pass_cost
@@ -159,20 +158,8 @@ class Objective:
             if isinstance(f, Shape)
         ):
             return None
-        if _widest(network) > settings.max_factors or not self.problem.admits(network):
-            return None
-        return (
-            None
-            if self.problem.loss.link == LOG and self._bounds(network, self.problem.box) is None
-            else network
-        )
-
-    def _bounds(self, network: Network, box: Floats) -> Floats | None:
-        """None also where the link could overflow."""
-        known = self.problem.bounds(network, box)
-        return (
-            None if known is None or link_overflows(network.program, self.problem.loss.link, known) else known
-        )
+        is_allowed = _widest(network) <= settings.max_factors and self.problem.before_link.admits(network)
+        return network if is_allowed else None
 
     def measure(self, network: Network) -> tuple[int, int, float]:
         """The size, the number of free constants, and the price of the length."""
@@ -215,7 +202,7 @@ class Objective:
         charge(90 + pass_cost(2 * problem.n_rows + 2 * _PROBES, program, len(at.root)))
         size, _, length = self.measure(network)
         *overshoots, variance = on_probes(program, problem.rows, at, self._probes)
-        wide = self._bounds(network, problem.wide_box)
+        wide = problem.before_link.bounds(network, problem.wide_box)
         overshoots.append(0.0 if wide is None else overshoot(self._probes, problem.loss.link, *wide[-1, :2]))
         excess = sum(
             [

@@ -80,7 +80,7 @@ def _balanced(problem: Problem, network: Network) -> Network:
 
 def finish(task: Finish) -> Network:
     """The whole equation, with its link written in."""
-    problem, network = task.problem, task.network
+    problem, network = task.problem.before_link, task.network
     with metered(task.deadline) as meter, np.errstate(all="ignore"):
         if not network.nodes[-1].terms and problem.loss.link != IDENTITY:
             return single(problem.n_inputs, significant(problem.mean, 4))

@@ -57,8 +57,11 @@ def test_the_front_holds_those_that_beat_every_shorter_one():
 def test_no_equation_is_admitted_whose_log_link_could_overflow():
     X = np.random.default_rng(0).uniform(0, 1, (200, 1))
     objective = Objective(Problem.of(X, np.ones(200), Settings(loss="poisson")))
-    assert objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 5.0),))]))
-    assert not objective.admit(single(1, 0.0, [Term(1.0, (Shape(0, "exp", 7.0),))]))
+    problem = objective.problem
+    networks = [single(1, 0.0, [Term(slope, (Shape(0),))]) for slope in np.geomspace(10, 1000, 30).tolist()]
+    admitted = [bool(objective.admit(network)) for network in networks]
+    assert admitted == [problem.admits(problem.loss.linked(network)) for network in networks]
+    assert admitted[0] and not admitted[-1]
 
 
 def test_a_bump_on_one_wild_row_has_no_score_and_a_real_peak_has():

@@ -1,6 +1,7 @@
 """Cutting networks apart and joining them."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 from kanbench.network.constants import ONE, ZERO, Held
 from kanbench.network.graph import Ints, Network, Node, Shape, Term
@@ -55,16 +56,17 @@ def select(network: Network, position: int) -> Network:
     return ordered(network, (network.outputs[position],))
 
 
+def beside(first: Network, second: Network) -> Network:
+    """With the second's nodes and outputs after the first's, whose numbers stay as they are."""
+    n_inputs, offset = first.n_inputs, len(first.nodes)
+    numbers = range(offset, offset + n_inputs + len(second.nodes))
+    nodes = tuple([renumbered(node, numbers, n_inputs) for node in second.nodes])
+    return Network(n_inputs, first.nodes + nodes, (*first.outputs, *[numbers[y] for y in second.outputs]))
+
+
 def join(networks: Sequence[Network]) -> Network:
     """One network with the outputs of all."""
-    n_inputs = networks[0].n_inputs
-    nodes = list[Node]()
-    outputs = list[int]()
-    for network in networks:
-        numbers = range(len(nodes), len(nodes) + n_inputs + len(network.nodes))
-        nodes += [renumbered(node, numbers, n_inputs) for node in network.nodes]
-        outputs += [numbers[output] for output in network.outputs]
-    return ordered(Network(n_inputs, tuple(nodes), tuple(outputs)))
+    return ordered(reduce(beside, networks))
 
 
 def without_copies(network: Network, only_named: bool = False) -> Network:

@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
 
 def rescored(problem: Problem, network: Network, origin: str, steps: int = _RESCORING_STEPS) -> Candidate:
     """Refitted and scored on this problem, and on the wide box if it is proved there."""
-    problem = problem.variant(problem.n_rows, is_tight=not problem.admits(network, problem.wide_box))
+    problem = problem.on_box_of(network)
     fit = minimise(problem, place_jumps(problem, network), steps)
     return Objective.of(problem).assess(fit.network, origin)[0]
 

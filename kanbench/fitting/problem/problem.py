@@ -59,9 +59,8 @@ class Problem:
     wide_box: Floats
     tight_box: Floats
     is_tight: bool = False  # equations need be proved only on the tight box
-    is_before_link: bool = (
-        False  # the networks lack their link, which must not overflow once it is written in
-    )
+    # The networks lack their link, which must not overflow once it is written in.
+    is_before_link: bool = False
     judges_noise: bool = True  # False keeps the weights as they are, and leaves no outlier out
     norm: Norm | None = None  # takes the place of the sum of squares
     cache: dict[Any, Any] = field(default_factory=dict, init=False)  # for what later stages derive from it
@@ -131,6 +130,10 @@ class Problem:
         if key not in self.cache:
             self.cache[key] = replace(self.subset(slice(rows)), is_tight=is_tight)
         return self.cache[key]
+
+    def on_box_of(self, network: Network) -> "Problem":
+        """On the wide box if the network is proved there, and else on the tight one."""
+        return self.variant(self.n_rows, is_tight=not self.admits(network, self.wide_box))
 
     @cached_property
     def root_weights(self) -> Floats:

@@ -48,12 +48,10 @@ class _NextOutput:
     """One more output for a network whose nodes may come in any order, so that their numbers never change."""
 
     def __init__(self, others: Network, own: Network, problem: Problem, max_size: float) -> None:
-        n_inputs, offset = own.n_inputs, len(others.nodes)
-        numbers = range(offset, offset + n_inputs + len(own.nodes))
-        nodes = tuple(surgery.renumbered(node, numbers, n_inputs) for node in own.nodes)
-        self.network = Network(n_inputs, others.nodes + nodes, (*others.outputs, numbers[own.outputs[0]]))
-        self.own, self.max_size = numbers[n_inputs:], max_size
-        self.problem = problem.variant(problem.n_rows, is_tight=not problem.admits(own, problem.wide_box))
+        self.network = surgery.beside(others, own)
+        first = own.n_inputs + len(others.nodes)
+        self.own, self.max_size = range(first, first + len(own.nodes)), max_size
+        self.problem = problem.on_box_of(own)
         self.deviance, self.constants = problem.deviance(own), count_constants(own)
 
     def nodes(self, network: Network) -> list[int]:

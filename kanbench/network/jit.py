@@ -56,7 +56,9 @@ def _compile(function: F, fastmath: set[str]) -> F:
     if root:  # numba reads the setting once for each function, here
         config.CACHE_DIR = str(root / _digest(function.__module__))
     try:
-        options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+        # A kernel that is called, not inlined, exists in several copies whose sums differ in order, and which
+        # of them runs depends on what the process has compiled or loaded before.
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": True}
         return cast(F, numba.njit(cache=bool(root), fastmath=fastmath, **options)(function))
     finally:
         config.CACHE_DIR = usual

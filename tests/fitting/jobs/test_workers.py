@@ -9,9 +9,12 @@ from kanbench.fitting.engine import warm_up
 from kanbench.fitting.jobs.workers import Workers
 
 
-def test_a_worker_process_gives_the_same_equations_and_takes_part():
-    X = np.random.default_rng(0).uniform(1, 3, (400, 3))
-    y = np.sin(2 * X[:, 0]) * X[:, 1] + np.random.default_rng(1).normal(0, 0.05, 400)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_worker_process_gives_the_same_equations_and_takes_part(seed):
+    """After a fresh install this process has compiled the kernels, and the worker has loaded them."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 3, (400, 3))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + np.log(X[:, 2] + X[:, 0] ** 2) + rng.normal(0, 0.05, 400)
     workers, began = Workers(2, in_threads=False, warm_up=warm_up), time.monotonic()
     while len(set(workers.map(lambda _: time.sleep(0.05) or os.getpid(), range(4)))) < 2:
         assert time.monotonic() < began + 300

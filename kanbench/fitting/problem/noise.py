@@ -25,7 +25,7 @@ _USUAL_TARGETS = 0.02, 0.98  # quantiles
 _DEEPEST_FLOOR = 1e-7  # of the large targets
 # Weights change what an imperfect equation approximates. So the likelihood gained for each row must be this
 # many times the relative error, and the total must be significant.
-_EVIDENCE, _SIGNIFICANT = 3.0, 20.0
+_EVIDENCE, _SIGNIFICANT = 3.0, 8.0
 _FAR = 6.0  # standard deviations
 _SUSPECT = 2.5  # standard deviations, from which a row can bear witness for an outlying neighbour
 _MOST_OUTLIERS = 0.15  # of the rows

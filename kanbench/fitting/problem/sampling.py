@@ -8,7 +8,8 @@ from kanbench.fitting.problem.losses import BINOMIAL, NORMAL
 from kanbench.fitting.problem.problem import Problem
 
 _MOST_SEARCH_ROWS = 16_000
-_MOST_SEARCH_COUNTS = 110_000  # a row of a deviance loss holds far less information
+# A row of a deviance loss holds far less information. With more than this, a job affords too few edits.
+_MOST_SEARCH_COUNTS = 70_000
 _MOST_SEARCH_CLASSES = 25_000
 _LEAST_NEED = 1e-3  # of the mean, so that every row has a chance
 

@@ -29,6 +29,7 @@ _WIDEST_STEP = 1.5  # in size, from one rung to the next
 # trust, and have at most twice its size and this many nodes.
 _CLOSER, _BEYOND_BEST = 0.85, 12
 _NODE_WORTH = 0.004  # the share of the error that a node must remove, to be worth reading
+_EXPLAINED_PART = 1 / 3  # a weak signal, such as that of claims, is all that its user has to work with
 _SIGNIFICANCE = 1.5  # the score that a node must earn beyond its price, so that chance terms stay out
 _CLASS_SIGNIFICANCE = 1.0
 # Up to this many rows that is waived for a plain slope, which may be real and not earn it; from twice as many
@@ -72,7 +73,7 @@ def readable(equations: Sequence[Sized], errors: Floats, problem: Problem) -> in
     """The position that minimises log(error) + a price for each node, among those short enough to read and no
     longer than the last whose added nodes are plainly significant.
 
-    Where little can be explained, an error is measured against the explained share in place of the rest.
+    Where little can be explained, an error is measured against part of the explained share in place of the rest.
     """
     nodes = np.array([equation.size for equation in equations])
     least, rows = float(errors.min()), problem.n_rows
@@ -84,7 +85,7 @@ def readable(equations: Sequence[Sized], errors: Floats, problem: Problem) -> in
         chosen = nodes - problem.loss.link_size * is_linked - _SLOPE_NODES * slopes
         evidence = problem.null_deviance * errors + _CLASS_SIGNIFICANCE * chosen
     longest = max(min(READABLE_SIZE, nodes[evidence.argmin()]), nodes.min())
-    logs = np.log(errors - least + min(least, max(1 - least, 1e-3)) + 1e-30)
+    logs = np.log(errors - least + min(least, max(_EXPLAINED_PART * (1 - least), 1e-3)) + 1e-30)
     logs = np.where(errors < _AMPLE, math.log(_AMPLE) + _AMPLE_WORTH * (logs - math.log(_AMPLE)), logs)
     return int(np.where(nodes <= longest, logs + _NODE_WORTH * nodes, np.inf).argmin())
 

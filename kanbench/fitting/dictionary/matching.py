@@ -20,6 +20,9 @@ _REFINED = 14  # groups of shapes, those that fit best as they are placed
 _STEPS = 4
 # The columns of a match
 ENTRY, CHANGE, WEIGHT, SCALE, SHIFT, EXPONENT, OFFSET = range(7)
+_PLAIN_LENGTH = 5  # a shape of less is refined however it fits
+_FIRST_DAMPING, _LEAST_RAISED_DAMPING = 1e-7, 1e-3
+_DAMPING_RISE, _DAMPING_FALL = 30, 1e-3  # before each step, and after one that gains
 
 
 @compiled
@@ -141,7 +144,7 @@ def _refine(
     tangents = np.empty((len(moved), len(old)))
     added = np.empty(len(moved))
     match[CHANGE] = _change(code, match, source.knots, gram, pull, old, work)
-    damping = 1e-7
+    damping = _FIRST_DAMPING
     for _ in range(_STEPS if len(moved) > 1 + (moved[-1] == 4) else 0):
         for k, constant in enumerate(moved):
             for b in range(len(old)):
@@ -156,11 +159,11 @@ def _refine(
         step = cholesky_solve(factor, np.dot(tangents, work[5]))
         for k, constant in enumerate(moved):
             trial[WEIGHT + constant] += step[k]
-        damping = max(30 * damping, 1e-3)
+        damping = max(_DAMPING_RISE * damping, _LEAST_RAISED_DAMPING)
         if is_defined_on(code, trial[SCALE], trial[SHIFT], trial[EXPONENT], source.bounds):
             trial[CHANGE] = _change(code, trial, source.knots, gram, pull, old, spare)
             if trial[CHANGE] < match[CHANGE]:
-                work, spare, damping = spare, work, 1e-3 * damping
+                work, spare, damping = spare, work, _DAMPING_FALL * damping
                 for k in range(len(match)):
                     match[k] = trial[k]
 
@@ -191,7 +194,7 @@ def best_matches(
         match[WEIGHT] = gains[entry, 1]
         match[OFFSET] = gains[entry, 2]
         match[SCALE], match[SHIFT], match[EXPONENT] = source.constants[entry]
-        is_promising = (merits > merits[group]).sum() < _REFINED or table.lengths[row] < 5
+        is_promising = (merits > merits[group]).sum() < _REFINED or table.lengths[row] < _PLAIN_LENGTH
         size = 0
         for constant in range(5):
             if constant == 0 or (

@@ -34,6 +34,11 @@ _RATES = (0.5, 1.5, 3, 6, 12, 25, 60)  # of an exponential, over the span
 _PHASES = (2, 3.5, 5, 6.5, 8, 10, 12)  # radians over the span. The periodogram finds faster waves.
 # Sets of (how many places, the width)
 _GRIDS = {"tanh": ((12, 0.06), (6, 0.2), (4, 1)), "gaussian": ((15, 0.04), (10, 0.1), (6, 0.25))}
+_OTHER_GRID, _KINK_PLACES = ((5, 0.12),), 12
+_CENTRES = {1: 5, 2: 7, 3: 5, 4: 3, 5: 3}  # how many quantiles a whole power is centred on
+_OUTER_CENTRES = (-0.7, 1.7)  # in spans, for the powers up to the third
+_NEAR_GAPS = (-0.1, 0.1)  # of the rarer exponents
+_DOMAIN_SHARE = 0.98  # that an argument fills, since the ends are singular
 
 
 class Placements(NamedTuple):
@@ -56,12 +61,12 @@ def _evenly(count: int) -> list[float]:
 
 def _powers(exponent: float) -> Iterator[Spot]:
     yield (LITERAL, 0, 1) if exponent == 1 else (ORIGIN, 0, 0)
-    if exponent in (1, 2, 3, 4, 5):
-        count = {1: 5, 2: 7, 3: 5}.get(int(exponent), 3)
+    if exponent in _CENTRES:
+        count = _CENTRES[int(exponent)]
         yield from ((QUANTILE, i / (count - 1), 1) for i in range(count))
-        yield from ((RANGE, place, 1) for place in (-0.7, 1.7) if exponent < 4)
+        yield from ((RANGE, place, 1) for place in _OUTER_CENTRES if exponent < 4)
     else:
-        gaps = _POLE_GAPS if exponent in (-1, 0.5) else (-0.1, 0.1)
+        gaps = _POLE_GAPS if exponent in (-1, 0.5) else _NEAR_GAPS
         yield from ((POLE, gap, 0) for gap in gaps)
 
 
@@ -76,7 +81,10 @@ def _spots(name: str, exponent: float) -> Iterator[Spot]:
         yield from ((RANGE, way > 0, way * rate) for rate in _RATES for way in (1, -1))
     elif function.kind == "kink":
         ways = (1,) if function.parity else (1, -1)
-        yield from [(LITERAL, 0, 1), *((QUANTILE, place, way) for place in _evenly(12) for way in ways)]
+        yield from [
+            (LITERAL, 0, 1),
+            *((QUANTILE, place, way) for place in _evenly(_KINK_PLACES) for way in ways),
+        ]
     elif function.kind == "jump":
         yield from ((BETWEEN, knot, way) for knot in range(MAX_KNOTS - 1) for way in (1, -1))
     elif function.kind == "wave":
@@ -85,11 +93,11 @@ def _spots(name: str, exponent: float) -> Iterator[Spot]:
         quarters = range(4) if function.parity < 0 else ()  # a shifted sine covers every cosine
         yield from ((RANGE, 0.5 + q * math.pi / (4 * phase), phase) for phase in _PHASES for q in quarters)
     elif function.kind == "bounded":
-        end = 0.98 * function.domain[1]
+        end = _DOMAIN_SHARE * function.domain[1]
         yield from [(LITERAL, 0, 1), (DOMAIN, -end, end), (DOMAIN, -end / 4, end), (DOMAIN, -end, end / 4)]
     else:
         yield from [(LITERAL, 0, 1), (ORIGIN, 0, 1), (ORIGIN, 0, 4)]
-        for count, width in _GRIDS.get(name, ((5, 0.12),)):
+        for count, width in _GRIDS.get(name, _OTHER_GRID):
             yield from ((QUANTILE, place, width) for place in _evenly(count))
 
 

@@ -21,6 +21,9 @@ _MOST_LEVELS = 60  # that get a value of their own in one edit
 _OFFERED = 10  # additions, the best of a round
 _COMBINED = 16  # additions from which a batch is picked
 _BATCH_SHARE = 0.15  # of the first addition's promise, which a later one in the batch must have
+_LEVEL_LENGTH = 1.5  # that a further level must earn: its value, and the choice of it
+_FIRMNESS = 1e-4  # the share of an addition that the present constants are not trusted to cancel
+_BATCH_FIRMNESS = 0.1  # likewise for the earlier additions of a batch
 
 
 class Addition(NamedTuple):
@@ -87,7 +90,9 @@ def _table(forecast: Forecast, site: Site, source: Source) -> list[Addition]:
         charge(25 + 0.003 * gram.size)
         gains = np.where(rest.diagonal() > 1e-9 * gram.diagonal(), left**2 / (rest.diagonal() + 1e-300), 0)
         level = int(gains.argmax())
-        if not gains[level] > 0 or (chosen and forecast.worth(gains[level]) < forecast.price(1.5, 0)):
+        if not gains[level] > 0 or (
+            chosen and forecast.worth(gains[level]) < forecast.price(_LEVEL_LENGTH, 0)
+        ):
             break
         chosen.append(level)
         gain += gains[level]
@@ -154,7 +159,7 @@ def _batch(forecast: Forecast, additions: list[Addition], most: int) -> list[Pro
     )
     charge(150 + len(additions) * (15 + forecast.problem.n_rows * (0.008 + 1e-4 * len(at.root))))
     overlap = columns @ at.basis
-    gram = (1 + 1e-4) * columns @ columns.T - overlap @ overlap.T
+    gram = (1 + _FIRMNESS) * columns @ columns.T - overlap @ overlap.T
     pull = columns @ at.leftover
     gram += np.diag(
         [forecast.stiffness(a.site.reach) * (c @ c) for a, c in zip(additions, curves, strict=True)]
@@ -166,11 +171,8 @@ def _batch(forecast: Forecast, additions: list[Addition], most: int) -> list[Pro
     promises = list[float]()
     room = forecast.room
     while len(chosen) < most:
-        # A tenth of a later addition is not trusted to be cancelled by the earlier ones.
-        promise = (
-            forecast.worth(left**2 / (rest.diagonal() + 0.1 * bool(chosen) * gram.diagonal() + 1e-300))
-            - prices
-        )
+        firm = _BATCH_FIRMNESS * bool(chosen) * gram.diagonal()
+        promise = forecast.worth(left**2 / (rest.diagonal() + firm + 1e-300)) - prices
         best = int(promise.argmax())
         room -= additions[best].nodes
         if best in chosen or not promise[best] > _BATCH_SHARE * sum(promises[:1]) or room < 0:

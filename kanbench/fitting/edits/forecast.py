@@ -13,6 +13,7 @@ from kanbench.fitting.dictionary.inputs import input_sources
 from kanbench.fitting.dictionary.matching import moments, orthonormal
 from kanbench.fitting.dictionary.placements import Placements, placements
 from kanbench.fitting.dictionary.sources import Source, numeric_source
+from kanbench.fitting.edits.screening import ARGUMENT_REACH
 from kanbench.fitting.problem.losses import IDENTITY
 from kanbench.fitting.problem.problem import Problem
 from kanbench.fitting.problem.work import charge
@@ -30,6 +31,7 @@ GENTLE = 0.15  # of the whole step
 _MOST_EXPLAINED = 0.999  # no forecast is trusted to remove more of the deviance
 _LEFT_OUT_COST = 1.5  # what leaving rows out charges for a unit of length, on average
 _REACH_RIDGE = 0.3
+_REACH_ROWS = 200
 
 
 class Proposal(NamedTuple):
@@ -145,7 +147,7 @@ class Forecast:
     @cached_property
     def reaches(self) -> Floats:
         """For each node, the change of its value over which the output follows it about linearly."""
-        n_inputs, nodes = self.network.n_inputs, self.at.nodes[:, :200]
+        n_inputs, nodes = self.network.n_inputs, self.at.nodes[:, :_REACH_ROWS]
         reaches = np.maximum(nodes.max(axis=1) - nodes.min(axis=1), np.abs(nodes[:, 0]))
         for factor in self.network.factors():
             if (
@@ -153,7 +155,7 @@ class Forecast:
                 and isinstance(factor, Shape)
                 and FUNCTIONS[factor.function].fits_scale
             ):
-                reaches[factor.source - n_inputs] = 1.5 / abs(factor.scale)
+                reaches[factor.source - n_inputs] = ARGUMENT_REACH / abs(factor.scale)
         reaches[-1] = np.ptp(self.problem.y) if self.problem.loss.link == IDENTITY else 1.0
         return reaches
 

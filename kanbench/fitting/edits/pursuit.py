@@ -11,6 +11,7 @@ from kanbench.network.jit import compiled
 _STEPS = 4
 _FIRMNESS = 1e-3  # the share of a new node that the present constants are not trusted to cancel
 _FIRST_DAMPING = 0.1
+_DAMPING_FALL, _DAMPING_RISE = 0.25, 8.0
 
 
 @compiled
@@ -83,13 +84,13 @@ def pursue(
         direction = draws[start].copy()
         trial = draws[start].copy()
         gain = 0.0
-        damping = 4 * _FIRST_DAMPING
+        damping = _FIRST_DAMPING / _DAMPING_FALL
         normal = np.eye(width + 1)
         pull = np.zeros(width + 1)
         for step in range(_STEPS + 1):
             value, slope, summary = _columns(code, exponent, trial.reshape(1, width), design, site)
             gains, weights = _gains(value, summary[:, 1], basis, leftover, stiffness)
-            damping *= 0.25 if gains[0] > gain else 8.0
+            damping *= _DAMPING_FALL if gains[0] > gain else _DAMPING_RISE
             if gains[0] > best[1]:
                 best = trial, gains[0], weights[0], summary[0, 0]
             if step == _STEPS:

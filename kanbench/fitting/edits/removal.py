@@ -21,6 +21,7 @@ from kanbench.network.program import CODE, COUNT, FIRST, NODE, SOURCE, TERM, Pro
 DROP_TERM, DROP_FACTOR, HOLD = range(3)
 _NEAR = 0.07  # further from 1, a constant that could be 1 only says that the rows are few
 _FITS_SCALE = by_code(lambda function: function.fits_scale)
+_NEAR_THIRD = 0.01  # an exponent is tried as a third only from this close
 
 
 class Removals(NamedTuple):
@@ -98,10 +99,11 @@ def _holds(program: Program, columns: Ints) -> list[tuple[int, float, float, flo
         half = np.rint(2 * theta[at + 2]) / 2
         third = np.rint(3 * theta[at + 2]) / 3
         if whole != 0:
-            found.append((at + 2, whole, 1.25 + ODD_EXPONENT_COST + 1.0 * (whole == 1), 2.0 * (whole == 1)))
+            length = 1 + NODE_COST + ODD_EXPONENT_COST + (whole == 1)
+            found.append((at + 2, whole, length, 2.0 * (whole == 1)))
         if half != whole:
             found.append((at + 2, half, 1 + ODD_EXPONENT_COST, 0.0))
-        if third != whole and abs(third - theta[at + 2]) < 0.01:
+        if third != whole and abs(third - theta[at + 2]) < _NEAR_THIRD:
             found.append((at + 2, third, 1.0, 0.0))
     units += [(n_nodes + term, 1.5) for term in range(len(program.term_ends) - 1) if not is_gauged[term]]
     for position, nodes in units:

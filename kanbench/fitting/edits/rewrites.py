@@ -16,13 +16,14 @@ from kanbench.network.simplify import simplify
 from kanbench.network.surgery import appended, with_term
 
 _ON_THE_RISE = 0.03  # of the rows, below which an S-curve may well be a jump
+_RISING_SLOPE = 0.1
 
 
 def _jumps(forecast: Forecast) -> Iterator[Network]:
     """A steep S-curve, which a gradient could move into place, becomes a step."""
     codes = forecast.program.factors[:, CODE]
     for f in np.flatnonzero((codes == TANH) | (codes == ATAN)).tolist():
-        if np.mean(forecast.at.slopes[f] > 0.1) > _ON_THE_RISE:
+        if np.mean(forecast.at.slopes[f] > _RISING_SLOPE) > _ON_THE_RISE:
             continue
         node, position, (weight, factors), slot = forecast.place(f)
         curve = factors[slot]

@@ -43,6 +43,11 @@ _NODES_PER_INPUT = 3
 _DRAWS, _REFINED = 40, 3
 _REFIT_GAIN = 1.7  # a joint refit gets much more from a new node than it explains on arrival
 _UNREAD_ODDS = 0.2  # of an input that is not in the equation, against 1 for each time that one is read
+_ALL_INPUTS_CHANCE = 0.6  # that a ridge reads as many inputs as it may
+_LONG_TAIL = 2.5  # the range above the median, over that below it
+_LEAST_LOG_RANGE = 1.1  # largest over least. On a narrower one, exponents would run into the hundreds.
+_DRAWN_SPREADS, _DRAWN_OFFSET = (0.4, 1.3), 0.7  # in the ridge's own spreads
+_STIFFNESS = 100  # times that of an added term
 
 
 def _feature(forecast: Forecast, source: Source, ridge: Ridge) -> Shape:
@@ -51,10 +56,10 @@ def _feature(forecast: Forecast, source: Source, ridge: Ridge) -> Shape:
     middle = source.knots[len(source.knots) // 2]
     last = source.knots[-1]
     is_skewed = ridge.features == "logarithms" or (
-        ridge.features == "plain" and last - middle > 2.5 * (middle - first)
+        ridge.features == "plain" and last - middle > _LONG_TAIL * (middle - first)
     )
-    # On a narrower range than a tenth, the exponents would run into the hundreds.
-    if is_skewed and source.bounds[0] > 0 and last > 1.1 * first and forecast.problem.settings.allows("log"):
+    is_wide = source.bounds[0] > 0 and last > _LEAST_LOG_RANGE * first
+    if is_skewed and is_wide and forecast.problem.settings.allows("log"):
         return Shape(source.number, "log")
     return Shape(source.number, shift=source.centre)
 
@@ -64,7 +69,7 @@ def _inputs(forecast: Forecast, most: int) -> list[Source]:
     numeric = [source for source in forecast.numeric if not forecast.problem.monotone[source.number]]
     odds = _UNREAD_ODDS + forecast.is_read[[source.number for source in numeric]]
     count = min(len(numeric), most)
-    count = count if count < 3 or rng.random() < 0.6 else int(rng.integers(2, count))
+    count = count if count < 3 or rng.random() < _ALL_INPUTS_CHANCE else int(rng.integers(2, count))
     return [numeric[i] for i in np.sort(np.argsort(rng.exponential(size=len(odds)) / odds)[:count])]
 
 
@@ -133,12 +138,11 @@ def fit_ridge(forecast: Forecast, ridge: Ridge) -> list[Proposal]:
     design, means = _design(forecast, ridge, features)
     spreads = np.sqrt(np.einsum("ki,ki->k", design, design) / rows) + 1e-300
     draws = rng.normal(size=(_DRAWS, len(design)))
-    draws[:, :-1] *= (
-        ridge.spread * rng.uniform(0.4, 1.3, (_DRAWS, 1)) / np.linalg.norm(draws[:, :-1], axis=1)[:, None]
-    )
-    draws[:, -1] *= 0.7 * ridge.spread
+    lengths = ridge.spread * rng.uniform(*_DRAWN_SPREADS, (_DRAWS, 1))
+    draws[:, :-1] *= lengths / np.linalg.norm(draws[:, :-1], axis=1)[:, None]
+    draws[:, -1] *= _DRAWN_OFFSET * ridge.spread
     code = CODES[ridge.function]
-    stiffness = 100 * forecast.stiffness(forecast.reaches[root])
+    stiffness = _STIFFNESS * forecast.stiffness(forecast.reaches[root])
     charge(250 + rows * (_DRAWS + 4 * _REFINED * (len(design) + 2)) * (0.004 + 6e-5 * len(at.root)))
     direction, gain, weight, mean = pursue(
         code,

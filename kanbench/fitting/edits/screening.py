@@ -26,6 +26,8 @@ KIND, AT_NODE, PART = range(3)  # the columns of a table of sites
 
 _FITS_SCALE = by_code(lambda function: function.fits_scale)
 _MULTIPLIER_REACH = 2.0
+ARGUMENT_REACH = 1.5  # the change of an argument over which a function that has a scale is about linear
+_SPREAD_REACH, _SPREAD_ROWS = 3, 100  # for the others, in standard deviations on that many rows
 
 
 @compiled
@@ -72,7 +74,8 @@ def site_vector(
     if kind == ARGUMENT:
         scale = program.theta[program.factors[part, FIRST]]
         u = inputs[program.factors[part, SOURCE]]
-        reach = 1.5 / abs(scale) if _FITS_SCALE[program.factors[part, CODE]] else 3 * u[:100].std()
+        has_scale = _FITS_SCALE[program.factors[part, CODE]]
+        reach = ARGUMENT_REACH / abs(scale) if has_scale else _SPREAD_REACH * u[:_SPREAD_ROWS].std()
         return at.by_factor[part] * at.slopes[part] * scale, reach
     values = at.values[part] if kind == PARTNER else inputs[part] - medians[part]
     return at.by_node[node] * values, reaches[node] / (

@@ -24,6 +24,10 @@ _SURE_SHARE = (
 _HIDDEN_SOURCE_CHANCE = 0.3
 _MULTIPLIERS = ("linear", "linear", "exp", "reciprocal")  # 1 + d, exp(d) and 1 / (1 - d) agree for small d
 _MULTIPLIER_NODES = {"linear": 0, "exp": 1, "reciprocal": 2}
+_SHIFTED_INPUT = 3.75, 3.0  # the length and the nodes of a factor u - s
+_READ_HEAD_START = 0.7  # of an input that the equation reads, in a draw from 0 to 1 for a place among many
+_OUTPUT_HOST_CHANCE = 0.7  # that an input's site is in the output, and not in any node
+_MEDIAN_ROWS = 1000
 
 
 def open_argument(place: Place, centre: float, network: Network) -> tuple[Network, int]:
@@ -54,9 +58,9 @@ class Site:
         elif self.kind == ARGUMENT:
             self.cost = JOIN_COST + NODE_COST, 1.0
         elif self.kind in (PARTNER, INPUT):
-            length, nodes = forecast.lengths.factors[self.part] if self.kind == PARTNER else (3.75, 3.0)
+            length, nodes = forecast.lengths.factors[self.part] if self.kind == PARTNER else _SHIFTED_INPUT
             self.cost = (length + JOIN_COST, nodes + self.cost[1])
-            self.offset_cost = (1.5 + JOIN_COST, 2.0)
+            self.offset_cost = (1 + 2 * NODE_COST + JOIN_COST, 2.0)
         else:
             if allows("exp") and allows("power", -1):
                 self.multiplier = _MULTIPLIERS[forecast.choose(range(len(_MULTIPLIERS)))]
@@ -125,14 +129,14 @@ def _with_new_term(network: Network, node: int, term: Term, offset: float) -> Ne
 def _medians(forecast: Forecast) -> Floats:
     problem = forecast.problem
     if "medians" not in problem.cache:
-        problem.cache["medians"] = np.median(problem.X[:1000], axis=0)
+        problem.cache["medians"] = np.median(problem.X[:_MEDIAN_ROWS], axis=0)
     return problem.cache["medians"]
 
 
 def _sources(forecast: Forecast) -> list[Source]:
     sources, rng = list(forecast.inputs.values()), forecast.rng
     if len(sources) > _MAX_SOURCES:
-        ranks = rng.random(len(sources)) - 0.7 * (forecast.is_read[list(forecast.inputs)] > 0)
+        ranks = rng.random(len(sources)) - _READ_HEAD_START * (forecast.is_read[list(forecast.inputs)] > 0)
         sources = [sources[i] for i in np.argsort(ranks)[:_MAX_SOURCES]]
     hidden = len(forecast.network.nodes) - 1
     if hidden and rng.random() < _HIDDEN_SOURCE_CHANCE:
@@ -148,7 +152,8 @@ def promising_pairs(forecast: Forecast, count: int) -> list[tuple[Site, Source]]
     sources = _sources(forecast)
     lines = [s.number for s in sources if s.number < problem.n_inputs and not s.is_categorical]
     lines = lines if problem.settings.allows("power") else []
-    hosts = np.where(rng.random(len(lines)) < 0.7, n_nodes - 1, rng.integers(n_nodes, size=len(lines)))
+    is_in_output = rng.random(len(lines)) < _OUTPUT_HOST_CHANCE
+    hosts = np.where(is_in_output, n_nodes - 1, rng.integers(n_nodes, size=len(lines)))
     table = screening.list_sites(
         forecast.program, problem.settings.max_factors, np.array(lines, np.int64), hosts
     )

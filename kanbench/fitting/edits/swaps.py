@@ -18,6 +18,7 @@ from kanbench.network.simplify import lone_linear
 from kanbench.network.surgery import appended, ordered, with_node, with_term
 
 _OFFERED = 2  # matches for one place
+_WRAP_DRAW, _ARGUMENT_DRAW = 0.45, 0.75  # a draw below each takes that change, and any other a new factor
 
 
 class Match(NamedTuple):
@@ -220,8 +221,8 @@ def restructure_by_chance(forecast: Forecast) -> list[Proposal]:
     draw = forecast.rng.random()
     source = forecast.numeric[forecast.choose(range(len(forecast.numeric)))]
     curve = None
-    if draw < 0.45 or forecast.problem.settings.max_factors == 1:
+    if draw < _WRAP_DRAW or forecast.problem.settings.max_factors == 1:
         curve = _wrapped_by_chance(forecast, f)
-    elif draw < 0.75:
+    elif draw < _ARGUMENT_DRAW:
         curve = multiply_argument(forecast, f, source)
     return replacements(forecast, curve or multiply(forecast, f, source))

@@ -57,6 +57,9 @@ _RIVAL_SHARE, _MOST_LOSS = 0.7, 3
 _LEAST_KICK, _FIRST_KICK, _KICK_GROWTH = 0.1, 0.3, 0.15
 _KICK_SCATTER = 2.0
 _OVERSHOOT = 0.5  # the most by which a descent may exceed the size limit, before it is cut back
+_MOST_CHEAP_STEPS = 4  # times the usual number, where a pass is cheap
+_SINGLE_CUTS = 4  # parts tried alone, if they cannot be cut together
+_REFIT_GAIN = 4  # in units of length, from which a long refit counts as a move
 
 
 class Trial(NamedTuple):
@@ -123,7 +126,7 @@ class LocalSearch:
 
     def _steps(self, network: Network, steps: int) -> int:
         cost = pass_cost(self.problem.n_rows, network.program, self._measured[1])
-        return round(steps * min(max(_CHEAP_PASS / cost, 1), 4))
+        return round(steps * min(max(_CHEAP_PASS / cost, 1), _MOST_CHEAP_STEPS))
 
     def _start(self, drafts: Iterable[Network]) -> Network | None:
         """The first draft that is admitted and not far worse than the present equation, or else the best."""
@@ -263,7 +266,7 @@ class LocalSearch:
         """Drop about that many nodes' worth of the least useful parts, whatever it does to the score."""
         drops = Drops(self.forecast, self._distrust())
         order = drops.cheapest(scatter)
-        for chosen in [drops.together(order, nodes), *([k] for k in order[:4])] if order else []:
+        for chosen in [drops.together(order, nodes), *([k] for k in order[:_SINGLE_CUTS])] if order else []:
             proposal = drops.proposal(chosen)
             start = self._start(edit(self.now.network) for edit in (proposal.edit, proposal.gentle) if edit)
             if start and self.objective.measure(start)[0] < self.now.size:
@@ -277,7 +280,7 @@ class LocalSearch:
         """Give the constants the long refit that the edits cannot afford."""
         before = self.now.score
         self._accept(self._refitted(self.now.network, _CONVERGE), "refit")
-        return self.now.score < before - 4 * self.objective.price
+        return self.now.score < before - _REFIT_GAIN * self.objective.price
 
     def _rewrite(self) -> bool:
         """Multiply out, factor and so on, and keep the result if it is better once trimmed."""

@@ -73,7 +73,7 @@ def readable(equations: Sequence[Sized], errors: Floats, problem: Problem) -> in
     """The position that minimises log(error) + a price for each node, among those short enough to read and no
     longer than the last whose added nodes are plainly significant.
 
-    Where little can be explained, an error is measured against part of the explained share in place of the rest.
+    Where little can be explained, an error is measured against part of the explained share instead.
     """
     nodes = np.array([equation.size for equation in equations])
     least, rows = float(errors.min()), problem.n_rows

@@ -28,7 +28,7 @@ _GOOD_STEP, _FAIR_STEP = 0.6, 0.25
 _HOPE = 4.0  # the gain still to come is taken to be at most this many times the next step's
 _NOISE_ROWS = 1000  # on more rows than this, the tolerance is on the noise and not on the whole loss
 # Constants that press against the certificate get damping of their own, so that the others can still move.
-_FIRST_BRAKE, _BRAKE_STEP, _BRAKE_RELEASE = 1e-2, 30.0, 0.3
+_FIRST_BRAKE, _BRAKE_STEP, _BRAKE_RELEASE, _FULL_BRAKE = 1e-2, 30.0, 0.3, 1e3
 
 
 class Descent(NamedTuple):
@@ -187,7 +187,7 @@ def descend(
                     break
                 if predicted < enough:
                     return Descent(theta, deviance, CONVERGED, passes, count)
-            elif predicted > 0 and brakes.max() < 1e3:
+            elif predicted > 0 and brakes.max() < _FULL_BRAKE:
                 continue
             damping = max(_DAMPING_STEP * damping, _LEAST_RAISED_DAMPING)
         else:

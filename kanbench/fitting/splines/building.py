@@ -19,6 +19,10 @@ _MAX_EDGES = 40  # of the additive fit, which reads the inputs with the largest 
 _ROWS_PER_EDGE = 4
 _MAX_HIDDEN_INPUTS = 16  # likewise for each other hidden node
 _RUINED = 3  # times the deviance: new knots that do this to a fit are not taken
+_FEWEST_EDGES = 8
+_CURVATURE_ROWS = 4000
+_FIRST_STEPS, _REWEIGHTED_STEPS, _ROUND_STEPS = 4, 3, 5  # on new edges, under new weights, on a new grid
+_RUINED_SHARE = 0.1  # of the null deviance, which a ruined round also loses
 
 
 def _edge(problem: Problem, j: int, slope: float = 0.0) -> Term:
@@ -34,7 +38,7 @@ def _deepen(problem: Problem, additive: Network, widths: Sequence[int], rng: np.
     residual curves most, with outer edges that are still flat."""
     settings = problem.settings
     n_inputs = problem.n_inputs
-    sample = problem.variant(4000, False)
+    sample = problem.variant(_CURVATURE_ROWS, False)
     numeric = [j for j in most_relevant(problem, _MAX_HIDDEN_INPUTS) if not problem.levels[j]]
     spreads = problem.X[:, numeric].std(axis=0)
     z = (sample.X[:, numeric] - problem.X[:, numeric].mean(axis=0)) / spreads
@@ -102,20 +106,21 @@ def fit_splines(
 ) -> Fit:
     """`reweigh` gives the rows that the next step trains on, from the network so far."""
     settings = problem.settings
-    inputs = most_relevant(problem, min(_MAX_EDGES, max(problem.n_rows // _ROWS_PER_EDGE, 8)))
-    fit = train(problem, single(problem.n_inputs, problem.null_eta, [_edge(problem, j) for j in inputs]), 4)
+    inputs = most_relevant(problem, min(_MAX_EDGES, max(problem.n_rows // _ROWS_PER_EDGE, _FEWEST_EDGES)))
+    additive = single(problem.n_inputs, problem.null_eta, [_edge(problem, j) for j in inputs])
+    fit = train(problem, additive, _FIRST_STEPS)
     problem = reweigh(fit.network) if reweigh else problem
     fit = train(
-        problem, fit.network, 3, settings.sparsity * (len(inputs) > _MAX_HIDDEN_INPUTS)
-    )  # with the noise that is left
+        problem, fit.network, _REWEIGHTED_STEPS, settings.sparsity * (len(inputs) > _MAX_HIDDEN_INPUTS)
+    )
     if settings.hidden_layers and inputs and rounds and not meter().overdue:
-        fit = train(problem, _deepen(problem, fit.network, settings.hidden_layers, rng), 4)
+        fit = train(problem, _deepen(problem, fit.network, settings.hidden_layers, rng), _FIRST_STEPS)
     for _ in range(rounds):
         if meter().overdue:
             break
         problem = reweigh(fit.network) if reweigh else problem
-        again = train(problem, _regrid(problem, prune(problem, fit)), 5, settings.sparsity)
-        if again.deviance > _RUINED * fit.deviance + 0.1 * problem.null_deviance:
+        again = train(problem, _regrid(problem, prune(problem, fit)), _ROUND_STEPS, settings.sparsity)
+        if again.deviance > _RUINED * fit.deviance + _RUINED_SHARE * problem.null_deviance:
             break
         fit = again
     return fit

@@ -24,6 +24,7 @@ _LARGEST_EXPONENT = 13
 _LEAST = 1e-18  # smaller numbers would make slow denormals
 _INDEPENDENT = 3e-6  # the least share of a new column that lies outside the others
 _CHECKED = 2  # steps from each base, the best by the linear problem, are solved in full
+_FIRST_DAMPING, _DAMPING_FALL, _DAMPING_RISE = 1e-2, 5, 4
 
 
 class Lattice(NamedTuple):
@@ -200,7 +201,7 @@ def relax(
 
     Term k is c * fixed[k] * exp(a @ logs), and `start` holds a row (c, a) for each.
     """
-    state, damping = start.ravel().copy(), 1e-2
+    state, damping = start.ravel().copy(), _FIRST_DAMPING
     errors, jacobian = _relaxed_errors(lattice, fixed, is_below, logs, state)
     hessian = np.dot(jacobian, jacobian.T)
     gradient = np.dot(jacobian, errors)
@@ -209,9 +210,9 @@ def relax(
         trial = state + cholesky_solve(factor, gradient)
         after, jacobian = _relaxed_errors(lattice, fixed, is_below, logs, trial)
         if is_definite and np.dot(after, after) < np.dot(errors, errors):
-            state, errors, damping = trial, after, damping / 5
+            state, errors, damping = trial, after, damping / _DAMPING_FALL
             hessian = np.dot(jacobian, jacobian.T)
             gradient = np.dot(jacobian, errors)
         else:
-            damping *= 4
+            damping *= _DAMPING_RISE
     return state.reshape(start.shape)

@@ -39,6 +39,9 @@ _DENSE_INPUTS, _MOST_DENSE = 3, 20
 _DENSE_FORMS, _DENSE_TRIES = ((2, 1), (2, 2), (3, 1), (3, 1), (3, 2), (3, 3), (4, 0), (4, 1)), 3
 _PLAINLY_EXACT = 6  # terms. With more, an approximation can get as close.
 _DRAFTS = 3
+_DIVIDING_CHANCE = 0.45  # that a visit may give the ratio a denominator
+_JITTER_FACTORS, _DENOMINATOR_STARTS = (1, 1, 4), (-0.1, 0.3, 1.0)  # drawn from
+_COPY_RIDGE = 0.1  # keeps the copies of a term from cancelling
 
 
 @dataclass(frozen=True)
@@ -121,15 +124,14 @@ class _Target:
         terms[above:, -1] = 1
         fixed = monomial_values(atoms.values, terms[:, :-1])
         spreads = np.maximum(atoms.logs.std(axis=1), 0.5)
-        start = rng.normal(0, _JITTER * rng.choice([1, 1, 4]), (len(terms), len(spreads) + 1)) / np.append(
-            1, spreads
-        )
-        start[above:, 0] = rng.choice([-0.1, 0.3, 1.0], below)
+        jitter = _JITTER * rng.choice(_JITTER_FACTORS)
+        start = rng.normal(0, jitter, (len(terms), len(spreads) + 1)) / np.append(1, spreads)
+        start[above:, 0] = rng.choice(_DENOMINATOR_STARTS, below)
         columns = fixed * np.exp(start[:, 1:] @ atoms.logs)
         design = columns[:above] * lattice.weights / (1 + start[above:, 0] @ columns[above:])
         if not np.isfinite(gram := design @ design.T).all():
             return ratio
-        ridge = 0.1 * np.diag(gram.diagonal() + 1e-300)  # keeps the copies of a term from cancelling
+        ridge = _COPY_RIDGE * np.diag(gram.diagonal() + 1e-300)
         start[:above, 0] = np.linalg.solve(gram + ridge, design @ (lattice.t * lattice.weights))
         charge(400 + _RELAXING_STEPS * (4 + 3 * len(terms) + 0.012 * start.size**2))
         moved = relax(lattice, fixed, terms[:, -1].copy(), atoms.logs, start, _RELAXING_STEPS)
@@ -167,7 +169,7 @@ class _Target:
         return best
 
     def visited(self, ratio: Ratio, rng: np.random.Generator) -> Ratio:
-        may_divide = bool(rng.random() < 0.45)
+        may_divide = bool(rng.random() < _DIVIDING_CHANCE)
         if rng.random() < _RELAXING_CHANCE:
             above = rng.integers(2 - may_divide, 5 - may_divide)
             below = may_divide * rng.integers(1, 3)

@@ -20,6 +20,8 @@ _TINY = 1e-9  # of the target's spread: a slope of exactly zero would be simplif
 _DECAY_STEPS = 150  # of the solver: sums of exponentials converge slowly
 _MOST_SLOPES = 30
 _SYMBOLIC_PRICE = 2.0  # times the objective's, since edges are matched without the rise in left-out error
+_DECAY_COUNTS, _DECAY_TOLERANCE = (2, 3, 4), 1e-5
+_FASTEST_RATE, _RATE_JITTER = 3.0, (0.7, 1.4)  # over the span, for each decay of the sum
 
 
 class Context(NamedTuple):
@@ -95,12 +97,11 @@ def exponential_sums(context: Context) -> Iterator[Network]:
     there, since each added decay changes all the others."""
     problem = context.problem
     sources = input_sources(context.problem)
-    for j, count, has_bias in itertools.product(most_relevant(problem, 1), (2, 3, 4), (False, True)):
+    for j, count, has_bias in itertools.product(most_relevant(problem, 1), _DECAY_COUNTS, (False, True)):
         if j in sources and not sources[j].is_categorical:
             knots = sources[j].knots
-            rates = (
-                np.geomspace(1, 3.0 * count, count) * context.rng.uniform(0.7, 1.4) / (knots[-1] - knots[0])
-            )
+            rates = np.geomspace(1, _FASTEST_RATE * count, count) * context.rng.uniform(*_RATE_JITTER)
+            rates /= knots[-1] - knots[0]
             decays = [Shape(j, "exp", -rate, float(knots[0])) for rate in rates.tolist()]
             bias, *weights = least_squares(
                 problem, np.array([decay(problem.X[:, j]) for decay in decays])
@@ -109,6 +110,5 @@ def exponential_sums(context: Context) -> Iterator[Network]:
                 Term(w + bias / count * (not has_bias), (decay,))
                 for w, decay in zip(weights, decays, strict=True)
             ]
-            yield minimise(
-                problem, single(problem.n_inputs, bias if has_bias else ZERO, terms), _DECAY_STEPS, 1e-5
-            ).network
+            network = single(problem.n_inputs, bias if has_bias else ZERO, terms)
+            yield minimise(problem, network, _DECAY_STEPS, _DECAY_TOLERANCE).network

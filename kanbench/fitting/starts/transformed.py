@@ -18,6 +18,7 @@ from kanbench.network.graph import Floats, Network, Node, Shape, Term
 from kanbench.network.surgery import topped
 
 _KEPT = 3  # of the inner search's equations, the best by its score
+_MOST_SIGNED, _SIGN_ROWS = 10, 200  # inputs of both signs, of which every subset is tried on that many rows
 
 
 class Transform(NamedTuple):
@@ -53,10 +54,11 @@ def sign_carriers(X: Floats, y: Floats, levels: tuple[int, ...]) -> tuple[float,
     """The sign, and the inputs whose product has the sign of y but for that; None if there are none."""
     if not y.all():
         return None
-    signed = [j for j in range(X.shape[1]) if not levels[j] and X[:, j].min() < 0 < X[:, j].max()][:10]
-    flips = X[:200, signed] < 0
+    signed = [j for j in range(X.shape[1]) if not levels[j] and X[:, j].min() < 0 < X[:, j].max()]
+    signed = signed[:_MOST_SIGNED]
+    flips = X[:_SIGN_ROWS, signed] < 0
     subsets = (np.arange(2 ** len(signed))[:, None] >> np.arange(len(signed))) & 1
-    agreement = np.abs(((subsets @ flips.T + (y[:200] < 0)) % 2).mean(axis=1) - 0.5)
+    agreement = np.abs(((subsets @ flips.T + (y[:_SIGN_ROWS] < 0)) % 2).mean(axis=1) - 0.5)
     carriers = tuple(j for j, is_in in zip(signed, subsets[agreement.argmax()], strict=True) if is_in)
     signs = np.sign(y) * np.sign(X[:, carriers]).prod(axis=1)
     return (float(signs[0]), carriers) if (signs == signs[0]).all() else None

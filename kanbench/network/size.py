@@ -13,9 +13,10 @@ import numpy as np
 
 from kanbench.network.constants import is_held
 from kanbench.network.graph import Ints, Network
-from kanbench.network.library import POWER, SPLINE, STEP, by_code
+from kanbench.network.library import EXP, LOG, POWER, SPLINE, STEP, by_code
 from kanbench.network.program import CODE, FIRST, SOURCE, Program
 
+LARGEST_FOLDED_EXPONENT = 30.0  # the shift of an exponential is folded into its weight up to e to this power
 _SIZES = by_code(lambda function: function.size)
 _FITS_SCALE, _FITS_SHIFT = by_code(lambda f: f.fits_scale), by_code(lambda f: f.fits_shift)
 
@@ -57,8 +58,10 @@ def shape_size(code: int, scale: float, shift: float, exponent: float, alone: bo
     scaled = scale != 1
     shifted = shift != 0
     if folded:
-        scaled = scaled and (_FITS_SCALE[code] or (scale < 0 and exponent % 1 + (code != POWER) != 0))
-        shifted = shifted and _FITS_SHIFT[code] and not (is_linear and alone)
+        keeps_sign = scale < 0 and exponent % 1 + (code != POWER) != 0
+        scaled = scaled and (_FITS_SCALE[code] or keeps_sign or (code == LOG and not alone))
+        is_far = code == EXP and abs(scale * shift) >= LARGEST_FOLDED_EXPONENT
+        shifted = shifted and (_FITS_SHIFT[code] or is_far) and not (is_linear and alone)
     return 1 + (0 if is_linear else _SIZES[code]) + 2 * int(scaled) + 2 * int(shifted)
 
 

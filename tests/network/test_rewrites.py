@@ -16,6 +16,7 @@ from kanbench.network.certificate import certify, widened_box
 from kanbench.network.constants import ONE, ZERO, Held, is_held
 from kanbench.network.graph import Network, Node, Shape, Table, Term
 from kanbench.network.simplify import simplify
+from kanbench.network.size import output_sizes
 from kanbench.network.surgery import single
 
 EXACT = (expansions, factorisations, common_powers)
@@ -101,3 +102,17 @@ def test_a_wave_loses_a_phase_of_whole_quarters(quarters):
     [plain] = plain_waves(network, 0)
     assert next(plain.factors()).shift == 0
     np.testing.assert_allclose(plain.predict(X), network.predict(X), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        (Shape(0, "log", 0.1),),
+        (Shape(0, "log", 0.1), Shape(1)),
+        (Shape(0, "exp", 12.0, 0.5),),
+        (Shape(0, "exp", 12.0, 47.0),),
+    ],
+)
+def test_the_size_that_the_search_sees_is_the_size_after_tidying(factors):
+    network = Network(2, (Node(0.3, (Term(0.7, factors),)),), (2,))
+    assert output_sizes(network, folded=True) == output_sizes(fold(network))

@@ -113,7 +113,8 @@ def _rows(name: str, exponent: float, fits_exponent: bool) -> Iterator[tuple]:
             fits_exponent,
         )
         scale = width if is_literal else -2.0 if width < 0 or (anchor == POLE and place > 0) else 2.0
-        size = shape_size(code, scale, float(is_shifted), exponent, False, True)
+        # A logarithm mostly stands alone, and its scale then joins the bias.
+        size = shape_size(code, scale, float(is_shifted), exponent, function.kind == "pole", True)
         length = sum(is_free) + NODE_COST * size + function_cost(code, exponent, is_shifted, False)
         group = (name, None if fits_exponent else exponent, is_free, size)
         yield code, anchor, float(place), float(width), float(exponent), is_free, group, length, float(size)

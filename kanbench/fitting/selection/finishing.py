@@ -97,7 +97,8 @@ def finish(task: Finish) -> Network:
         if problem.is_exact(fit.deviance) and problem.admits(plain):
             plain = exactly_rounded(problem, plain)
         if output_sizes(plain)[0] > _NAMED_NODES:
-            plain = with_plain_magnitudes(plain, problem.X[:_MAGNITUDE_ROWS])
+            rescaled = with_plain_magnitudes(plain, problem.X[:_MAGNITUDE_ROWS])
+            plain = rescaled if output_sizes(rescaled)[0] <= task.max_size else plain
         network = without_zeros(
             _plainest(problem, plain if problem.admits(plain) else fit.network, is_exact, task.max_size)
         )

@@ -11,10 +11,10 @@ from kanbench.network.constants import ONE, ZERO, Held, is_held
 from kanbench.network.graph import Factor, Floats, Network, Node, Shape, Term
 from kanbench.network.library import FUNCTIONS
 from kanbench.network.simplify import lone_linear, scaled, simplify
+from kanbench.network.size import LARGEST_FOLDED_EXPONENT
 from kanbench.network.surgery import appended, ordered, single, with_node, with_term
 
 _LARGEST_MULTIPLIER = 1e40
-_LARGEST_EXPONENTIAL = 30.0  # the shift of an exponential is folded into its weight up to e to this power
 _UNIT_CONSTANTS = 0.03, 30  # times a node's values, between which its constant can serve as their unit
 _PLAIN_MAGNITUDES = 1e-3, 1e4  # of a hidden node's values
 
@@ -25,7 +25,7 @@ def _fold_factor(factor: Shape, alone: bool) -> tuple[Shape, float, float]:
     scale = factor.scale
     sign = Held(math.copysign(1, factor.scale))
     if function.kind == "growth" and factor.shift:
-        if abs(scale * factor.shift) < _LARGEST_EXPONENTIAL:
+        if abs(scale * factor.shift) < LARGEST_FOLDED_EXPONENT:
             return factor._replace(shift=ZERO), math.exp(-scale * factor.shift), ZERO
         shift = Held(round(factor.shift, -math.floor(math.log10(1 / abs(scale)))))
         return factor._replace(shift=shift), math.exp(scale * (shift - factor.shift)), ZERO

@@ -116,3 +116,11 @@ def test_a_wave_loses_a_phase_of_whole_quarters(quarters):
 def test_the_size_that_the_search_sees_is_the_size_after_tidying(factors):
     network = Network(2, (Node(0.3, (Term(0.7, factors),)),), (2,))
     assert output_sizes(network, folded=True) == output_sizes(fold(network))
+
+
+def test_a_steep_power_of_a_large_node_keeps_its_scale():
+    inner = Node(1e9, (Term(1e7, (Shape(0),)),))
+    steep = Term(2.0, (Shape(1, scale=1e-9, exponent=40.5),))
+    network, X = Network(1, (inner, Node(0.0, (steep,))), (2,)), np.linspace(1, 2, 9)[:, None]
+    for form in [with_plain_magnitudes(network, X), *scaled_forms(network, X)]:
+        np.testing.assert_allclose(form.predict(X), network.predict(X))

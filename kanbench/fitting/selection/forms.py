@@ -128,6 +128,11 @@ def _scale_free_readers(network: Network) -> Iterator[tuple[int, int, int, Shape
                     yield index, position, slot, factor
 
 
+def _can_rescale(factor: Shape, unit: float) -> bool:
+    """A steep power would take the weight out of range."""
+    return abs(factor.exponent * math.log(unit)) <= math.log(_LARGEST_MULTIPLIER)
+
+
 def _rescaled(
     network: Network, index: int, position: int, slot: int, unit: float, as_one: bool = False
 ) -> Network:
@@ -160,6 +165,7 @@ def with_plain_magnitudes(network: Network, X: Floats) -> Network:
                 factor.source >= network.n_inputs
                 and 0 < size < math.inf
                 and not _PLAIN_MAGNITUDES[0] < size < _PLAIN_MAGNITUDES[1]
+                and _can_rescale(factor, size)
             ):
                 as_one = _UNIT_CONSTANTS[0] < constant / size < _UNIT_CONSTANTS[1]
                 network = _rescaled(
@@ -200,7 +206,8 @@ def scaled_forms(network: Network, X: Floats) -> Iterator[Network]:
     """As laws are written: c*(u + s) as k*(1 + u/s), and c*u**p as k*(u/100)**p."""
     for index, position, slot, factor in _scale_free_readers(network):
         if (constant := _constant_part(network, factor)) not in (0, 1):
-            yield _rescaled(network, index, position, slot, constant, as_one=True)
+            if _can_rescale(factor, constant):
+                yield _rescaled(network, index, position, slot, constant, as_one=True)
         elif factor.source < network.n_inputs and factor.exponent % 1 and not constant:
             weight, factors = network.nodes[index].terms[position]
             unit = 10.0 ** round(math.log10(np.abs(X[:, factor.source]).max()))
@@ -209,4 +216,5 @@ def scaled_forms(network: Network, X: Floats) -> Iterator[Network]:
                 factor._replace(scale=Held(factor.scale / unit)),
                 *factors[slot + 1 :],
             )
-            yield with_term(network, index, position, Term(weight * unit**factor.exponent, factors))
+            if _can_rescale(factor, unit):
+                yield with_term(network, index, position, Term(weight * unit**factor.exponent, factors))

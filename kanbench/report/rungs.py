@@ -1,13 +1,14 @@
 """What to show in place of an equation that is too long for a terminal or a picture."""
 
 from kanbench.models.equation.model import EquationModel
+from kanbench.network.size import output_sizes
 
-# Expression nodes in a rung's largest output
+# Expression nodes in a rung's largest output, with all that it shares
 _TOO_LONG, READABLE = 300, 150
 
 
 def _size(model: EquationModel, rung: int) -> int:
-    return max(model.ladder.rungs[rung].sizes) if model.ladder else 0
+    return max(output_sizes(model.ladder.rungs[rung].network)) if model.ladder else 0
 
 
 def is_too_long(model: EquationModel) -> bool:

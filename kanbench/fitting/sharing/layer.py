@@ -184,7 +184,12 @@ def _pruning_path(
     layer = Layer.trained(*group.data(group.searched), units, rng)
     path = [(deepcopy(layer), group.errors(layer))]
     least = path[0][1].mean()
-    while path[-1][1].mean() < _WORST_RUNG * min(least, own_error) and not meter().overdue and layer.prune():
+    # A layer that is too large gains by pruning, and goes on while it does.
+    while (
+        path[-1][1].mean() <= max(least, _WORST_RUNG * min(least, own_error))
+        and not meter().overdue
+        and layer.prune()
+    ):
         path.append((deepcopy(layer), group.errors(layer)))
         least = min(least, path[-1][1].mean())
     best = int(

@@ -8,7 +8,6 @@ from kanbench.fitting.problem.sampling import most_search_rows
 from kanbench.fitting.settings import Settings
 
 _LEAST_WORK, _WORK_PER_ROW = 1.0, 1 / 1500
-_MOST_ROWS = 70_000  # that add to the work
 _USUAL_INPUTS = 12
 _WIDTH_POWER, _MOST_WIDTH = 0.3, 10  # the work grows by this power of the inputs, up to this many times those
 _OUTPUTS_POWER = 0.4  # the total grows as the number of outputs to this power
@@ -20,7 +19,7 @@ _LEAST_SECONDS = 0.03, 2e-7
 
 def work_per_output(settings: Settings, table: Problem, outputs: int) -> float:
     """More rows and inputs make each step dearer."""
-    rows = min(table.n_rows, most_search_rows(table), _MOST_ROWS)
+    rows = min(table.n_rows, most_search_rows(table))
     width = min(max(table.n_inputs / _USUAL_INPUTS, 1), _MOST_WIDTH) ** _WIDTH_POWER
     total = settings.effort * (_LEAST_WORK + _WORK_PER_ROW * rows) * width * outputs**_OUTPUTS_POWER
     total *= _TOLERANCE_FACTOR if settings.tolerance else 1

@@ -15,7 +15,7 @@ from kanbench.network.elementary import fast_log, shape_rows
 from kanbench.network.graph import Floats, Ints
 from kanbench.network.jit import compiled
 
-_FIRMNESS = 1e-4  # the share of a new curve that the present constants are not trusted to cancel
+FIRMNESS = 1e-4  # the share of a new curve that the present constants are not trusted to cancel
 _REFINED = 14  # groups of shapes, those that fit best as they are placed
 _STEPS = 4
 # The columns of a match
@@ -74,10 +74,10 @@ def moments(
     gram = np.dot(overlap, overlap.T)
     gram *= -1
     for b in range(count):
-        gram[b, b] += (1 + _FIRMNESS) * diagonal[b] + stiffness
+        gram[b, b] += (1 + FIRMNESS) * diagonal[b] + stiffness
         if b + 1 < count:
-            gram[b, b + 1] += (1 + _FIRMNESS) * beside[b]
-            gram[b + 1, b] += (1 + _FIRMNESS) * beside[b]
+            gram[b, b + 1] += (1 + FIRMNESS) * beside[b]
+            gram[b + 1, b] += (1 + FIRMNESS) * beside[b]
     return gram, pull
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kanbench.fitting.dictionary.costs import NODE_COST
+from kanbench.fitting.dictionary.matching import FIRMNESS
 from kanbench.fitting.dictionary.sources import Source
 from kanbench.fitting.edits.forecast import GENTLE, Forecast, Proposal
 from kanbench.fitting.edits.ranking import best_additions
@@ -22,8 +23,7 @@ _OFFERED = 10  # additions, the best of a round
 _COMBINED = 16  # additions from which a batch is picked
 _BATCH_SHARE = 0.15  # of the first addition's promise, which a later one in the batch must have
 _LEVEL_LENGTH = 1.5  # that a further level must earn: its value, and the choice of it
-_FIRMNESS = 1e-4  # the share of an addition that the present constants are not trusted to cancel
-_BATCH_FIRMNESS = 0.1  # likewise for the earlier additions of a batch
+_BATCH_FIRMNESS = 0.1  # the share of an addition that the batch's earlier ones are not trusted to cancel
 
 
 class Addition(NamedTuple):
@@ -159,7 +159,7 @@ def _batch(forecast: Forecast, additions: list[Addition], most: int) -> list[Pro
     )
     charge(150 + len(additions) * (15 + forecast.problem.n_rows * (0.008 + 1e-4 * len(at.root))))
     overlap = columns @ at.basis
-    gram = (1 + _FIRMNESS) * columns @ columns.T - overlap @ overlap.T
+    gram = (1 + FIRMNESS) * columns @ columns.T - overlap @ overlap.T
     pull = columns @ at.leftover
     gram += np.diag(
         [forecast.stiffness(a.site.reach) * (c @ c) for a, c in zip(additions, curves, strict=True)]

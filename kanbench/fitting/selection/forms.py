@@ -19,6 +19,11 @@ _UNIT_CONSTANTS = 0.03, 30  # times a node's values, between which its constant 
 _PLAIN_MAGNITUDES = 1e-3, 1e4  # of a hidden node's values
 
 
+def _can_rescale(factor: Shape, unit: float) -> bool:
+    """A steep power would take the weight out of range."""
+    return abs(factor.exponent * math.log(unit)) <= math.log(_LARGEST_MULTIPLIER)
+
+
 def _fold_factor(factor: Shape, alone: bool) -> tuple[Shape, float, float]:
     """The same function as multiplier * (a plainer shape) + offset."""
     function = FUNCTIONS[factor.function]
@@ -31,7 +36,7 @@ def _fold_factor(factor: Shape, alone: bool) -> tuple[Shape, float, float]:
         return factor._replace(shift=shift), math.exp(scale * (shift - factor.shift)), ZERO
     if function.kind == "power":
         kept = ONE if factor.exponent % 1 == 0 and is_held(factor.exponent) else sign
-        if abs(factor.exponent * math.log(abs(scale))) > math.log(_LARGEST_MULTIPLIER):
+        if not _can_rescale(factor, abs(scale)):
             kept = Held(significant(scale, 1))
         return factor._replace(scale=kept), ONE if scale == kept else (scale / kept) ** factor.exponent, ZERO
     if function.kind == "pole":
@@ -126,11 +131,6 @@ def _scale_free_readers(network: Network) -> Iterator[tuple[int, int, int, Shape
                     and is_only_reader
                 ):
                     yield index, position, slot, factor
-
-
-def _can_rescale(factor: Shape, unit: float) -> bool:
-    """A steep power would take the weight out of range."""
-    return abs(factor.exponent * math.log(unit)) <= math.log(_LARGEST_MULTIPLIER)
 
 
 def _rescaled(
